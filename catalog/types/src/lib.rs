@@ -1,0 +1,16 @@
+//! PostgreSQL's types and values, their text and binary forms, and the error with its SQLSTATE.
+//!
+//! A [`Type`] says what a value means and its [`Layout`] how it is stored: one at a time as a
+//! [`Value`], or many at a time as an Arrow array (see [`column`]).
+
+pub mod binary;
+pub mod column;
+mod error;
+mod identity;
+pub mod text;
+mod types;
+mod value;
+
+pub use error::{Error, Report, Result, SqlState};
+pub use types::{Field, Layout, RegKind, Type};
+pub use value::Value;

@@ -1,0 +1,1 @@
+//! Typed loops compiled to machine code.

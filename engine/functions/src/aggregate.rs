@@ -1,0 +1,24 @@
+//! Aggregate functions.
+
+use arrow::array::ArrayRef;
+use oribi_types::Result;
+
+/// The running state of one aggregate for many groups, which are numbered from zero.
+///
+/// Every method takes the number of groups so far; a group that has seen no row is empty.
+pub trait Accumulator: Send {
+    /// Adds row `i` of `arguments` to group `groups[i]`.
+    fn update(&mut self, group_count: usize, groups: &[u32], arguments: &[ArrayRef]) -> Result<()>;
+
+    /// Adds row `i` of another accumulator's [`state`](Self::state) to group `groups[i]`, after what it holds.
+    fn merge(&mut self, group_count: usize, groups: &[u32], state: &ArrayRef) -> Result<()>;
+
+    /// The partial state of each group, as plain data.
+    fn state(self: Box<Self>, group_count: usize) -> Result<ArrayRef>;
+
+    /// The result for each group.
+    fn finish(self: Box<Self>, group_count: usize) -> Result<ArrayRef>;
+
+    /// Bytes held. Called after every batch, so it must not walk the groups.
+    fn memory(&self) -> usize;
+}

@@ -1,0 +1,17 @@
+//! Casts, operators and functions in one registry, and the one vectorised evaluator.
+
+mod aggregate;
+mod cast;
+mod comparable;
+mod context;
+mod evaluator;
+mod expr;
+mod registry;
+
+pub use aggregate::Accumulator;
+pub use cast::{Coercion, coercion};
+pub use comparable::{comparable, compares_as_stored};
+pub use context::Context;
+pub use evaluator::Evaluator;
+pub use expr::{Arithmetic, Column, ColumnId, Comparison, Expr, ExprKind};
+pub use registry::{Function, FunctionKind, Parameter, SetRows, Volatility};

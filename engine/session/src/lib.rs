@@ -1,0 +1,1 @@
+//! Statement in, rows out.

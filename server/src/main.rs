@@ -1,0 +1,3 @@
+//! The oribi binary.
+
+fn main() {}

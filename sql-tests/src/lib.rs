@@ -1,0 +1,1 @@
+//! Workloads, shared by tests and benchmarks.

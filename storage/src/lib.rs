@@ -1,0 +1,3 @@
+//! Bytes on any store, behind a local cache.
+
+pub struct Storage {}
