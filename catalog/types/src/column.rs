@@ -42,6 +42,15 @@ pub fn from_values<'a>(ty: &Type, values: impl IntoIterator<Item = &'a Value>) -
     build(&ty.arrow(), &values.into_iter().collect::<Vec<_>>())
 }
 
+/// The same values, no longer holding on to the bytes of strings that are not among them.
+pub fn compact(array: &ArrayRef) -> ArrayRef {
+    match array.data_type() {
+        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
+        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
+        _ => array.clone(),
+    }
+}
+
 fn build(data_type: &DataType, values: &[&Value]) -> ArrayRef {
     macro_rules! each {
         ($pattern:pat => $native:expr) => {

@@ -5,6 +5,8 @@ use std::ops::Deref;
 
 use arrow::error::ArrowError;
 
+use crate::Type;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Builds an [`Error`] from the name of a [`SqlState`] and a format string.
@@ -55,6 +57,35 @@ impl Error {
     /// Our bug, never the user's mistake.
     pub fn internal(message: impl fmt::Display) -> Self {
         error!(InternalError, "internal error: {message}")
+    }
+
+    #[cold]
+    pub fn invalid_text(ty: &Type, text: &str) -> Self {
+        error!(InvalidTextRepresentation, "invalid input syntax for type {}: \"{text}\"", ty.unmodified())
+    }
+
+    #[cold]
+    pub fn out_of_range(ty: &Type) -> Self {
+        match ty {
+            Type::Decimal { .. } | Type::Numeric => error!(NumericValueOutOfRange, "value overflows numeric format"),
+            Type::Oid => error!(NumericValueOutOfRange, "OID out of range"),
+            _ => error!(NumericValueOutOfRange, "{ty} out of range"),
+        }
+    }
+
+    #[cold]
+    pub fn float_overflow() -> Self {
+        error!(NumericValueOutOfRange, "value out of range: overflow")
+    }
+
+    #[cold]
+    pub fn float_underflow() -> Self {
+        error!(NumericValueOutOfRange, "value out of range: underflow")
+    }
+
+    #[cold]
+    pub fn division_by_zero() -> Self {
+        error!(DivisionByZero, "division by zero")
     }
 
     pub fn with_detail(mut self, detail: impl Into<String>) -> Self {

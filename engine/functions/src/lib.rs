@@ -6,6 +6,7 @@ mod comparable;
 mod context;
 mod evaluator;
 mod expr;
+mod kernel;
 mod registry;
 
 pub use aggregate::Accumulator;
@@ -14,4 +15,12 @@ pub use comparable::{comparable, compares_as_stored};
 pub use context::Context;
 pub use evaluator::Evaluator;
 pub use expr::{Arithmetic, Column, ColumnId, Comparison, Expr, ExprKind};
-pub use registry::{Function, FunctionKind, Parameter, SetRows, Volatility};
+pub use registry::{Function, FunctionKind, Parameter, SetParts, SetRows, Volatility};
+
+/// Every module that declares functions or casts.
+const MODULES: &[fn(&mut registry::Registry)] = &[
+    // Numbers and strings.
+    cast::register,
+    // Dates, documents and collections.
+    // The catalog and the session.
+];

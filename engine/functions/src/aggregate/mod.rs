@@ -1,7 +1,20 @@
 //! Aggregate functions.
 
+mod collect;
+
+use std::sync::Arc;
+
 use arrow::array::ArrayRef;
-use oribi_types::Result;
+use oribi_types::{Result, Type};
+
+use crate::Context;
+
+/// What an accumulator is made for.
+pub struct AggregateCall {
+    pub types: Vec<Type>,
+    pub result: Type,
+    pub context: Arc<dyn Context>,
+}
 
 /// The running state of one aggregate for many groups, which are numbered from zero.
 ///
