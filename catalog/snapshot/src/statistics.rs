@@ -10,3 +10,32 @@ pub struct ColumnStatistics {
     pub nulls: Option<u64>,
     pub distinct: Option<u64>,
 }
+
+impl ColumnStatistics {
+    /// Takes in the statistics of more rows of the column.
+    pub fn merge(&mut self, other: &ColumnStatistics) {
+        self.nulls = self.nulls.zip(other.nulls).map(|(a, b)| a.saturating_add(b));
+        self.distinct = None;
+        match (&mut self.bounds, &other.bounds) {
+            (Some((least, greatest)), Some((low, high))) => {
+                if precedes(low, least) {
+                    least.clone_from(low);
+                }
+                if precedes(greatest, high) {
+                    greatest.clone_from(high);
+                }
+            }
+            (bounds @ None, other) => bounds.clone_from(other),
+            (Some(_), None) => {}
+        }
+    }
+}
+
+fn precedes(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Bool(a), Value::Bool(b)) => a < b,
+        (Value::Float(a), Value::Float(b)) => a < b,
+        (Value::Text(a), Value::Text(b)) => a < b,
+        _ => a.as_integer() < b.as_integer(),
+    }
+}

@@ -46,6 +46,9 @@ pub enum TableData {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileSet {
     pub files: Vec<Arc<DataFile>>,
+    /// Rows too few to be worth a file yet, with one cell for each of the table's columns.
+    pub inline: Arc<Vec<Vec<Value>>>,
+    /// Of the files and `inline` together.
     pub rows: u64,
     /// What the footers say of each of the table's columns. For estimates only.
     pub statistics: Vec<ColumnStatistics>,
@@ -56,7 +59,7 @@ pub struct FileSet {
 pub struct DataFile {
     pub url: String,
     pub size: u64,
-    /// The ETag or modification time: with the URL and size, the file's identity.
+    /// The ETag or modification time: with the URL and size, the file's identity. Empty if it never changes.
     pub version: String,
     pub rows: u64,
     pub partition: Vec<Value>,
@@ -68,5 +71,31 @@ impl Table {
             TableData::Files(files) => files.rows,
             TableData::Rows(rows) => rows.len() as u64,
         }
+    }
+
+    /// The table with `columns` in place of its own: each a name, and the position of the column that it shows.
+    /// One that shows none is NULL.
+    pub(crate) fn reshaped(&self, columns: &[(&str, Option<usize>)]) -> Table {
+        let data = match &self.data {
+            TableData::Rows(_) => self.data.clone(),
+            TableData::Files(files) => {
+                fn pick<T: Clone>(all: &[T], columns: &[(&str, Option<usize>)], absent: T) -> Vec<T> {
+                    columns.iter().map(|(_, index)| index.and_then(|i| all.get(i)).unwrap_or(&absent).clone()).collect()
+                }
+                let inline = Arc::new(files.inline.iter().map(|row| pick(row, columns, Value::Null)).collect());
+                let statistics = pick(&files.statistics, columns, ColumnStatistics::default());
+                TableData::Files(Arc::new(FileSet { inline, statistics, ..FileSet::clone(files) }))
+            }
+        };
+        let column = |&(name, index): &(&str, Option<usize>)| match index {
+            Some(index) => TableColumn { name: name.into(), ..self.columns[index].clone() },
+            None => TableColumn {
+                name: name.into(),
+                ty: Type::Text,
+                nullable: true,
+                source: ColumnSource::File(String::new()),
+            },
+        };
+        Table { oid: self.oid, name: self.name.clone(), columns: columns.iter().map(column).collect(), data }
     }
 }

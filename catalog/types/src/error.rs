@@ -197,6 +197,7 @@ sql_states! {
     "3D000" InvalidCatalogName,
     "3F000" InvalidSchemaName,
     "40001" SerializationFailure,
+    "40003" StatementCompletionUnknown,
     "42501" InsufficientPrivilege,
     "42601" SyntaxError,
     "42602" InvalidName,
