@@ -1,1 +1,24 @@
-//! Workloads, shared by tests and benchmarks.
+//! Drives the real `oribi` binary over the wire, for the tests and the benchmark alike.
+//!
+//! A test starts a [`Server`] and talks to it through a [`Client`]. Right answers come from a real [`Postgres`],
+//! recorded in a [`script`], or from a [`peer`] that reads the same files of a [`workload`]. Whatever is checked is
+//! checked again in each [`Mode`].
+
+pub mod answer;
+mod client;
+mod environment;
+mod mode;
+pub mod peer;
+mod postgres;
+pub mod script;
+mod server;
+mod trial;
+pub mod workload;
+
+pub use client::{Client, Row, Rows, SqlError};
+pub use environment::{oribi_binary, output_of, python, shared_folder, source_folder};
+pub use libtest_mimic::Trial;
+pub use mode::Mode;
+pub use postgres::Postgres;
+pub use server::{PASSWORD, Server, ServerBuilder};
+pub use trial::{trial, trial_if_shared};
