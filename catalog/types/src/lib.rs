@@ -7,6 +7,7 @@ pub mod binary;
 pub mod column;
 mod error;
 mod identity;
+pub mod numeric;
 pub mod text;
 mod types;
 mod value;

@@ -137,6 +137,26 @@ impl Type {
         matches!(self, Type::Int2 | Type::Int4 | Type::Int8)
     }
 
+    pub fn is_float(&self) -> bool {
+        matches!(self, Type::Float4 | Type::Float8)
+    }
+
+    /// Whether the type is of PostgreSQL's string category.
+    pub fn is_string(&self) -> bool {
+        matches!(self, Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Name)
+    }
+
+    /// The precision and scale of a decimal, or of the decimal that holds every value of an integer type.
+    pub fn as_decimal(&self) -> Option<(u8, u8)> {
+        match self {
+            Type::Int2 => Some((5, 0)),
+            Type::Int4 => Some((10, 0)),
+            Type::Int8 => Some((19, 0)),
+            Type::Decimal { precision, scale } => Some((*precision, *scale)),
+            _ => None,
+        }
+    }
+
     /// Whether values compare exactly as the integers that store them.
     pub fn orders_as_integer(&self) -> bool {
         matches!(self.layout(), Layout::I16 | Layout::I32 | Layout::I64) || matches!(self, Type::Decimal { .. })

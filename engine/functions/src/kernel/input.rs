@@ -4,6 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, StringViewArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
 use oribi_types::column::value_at;
+use oribi_types::numeric::Numeric;
 use oribi_types::{Type, Value};
 
 /// A number reads its own layout and any narrower one, so one closure can serve all the integers or both floats.
@@ -121,5 +122,30 @@ impl<'a, A: Input<'a>> Input<'a> for Option<A> {
     #[inline]
     fn read((source, nulls): &Self::Source, index: usize) -> Self {
         nulls.is_none_or(|nulls| nulls.is_valid(index)).then(|| A::read(source, index))
+    }
+}
+
+pub enum NumericSource<'a> {
+    Stored(&'a BinaryViewArray),
+    Scaled(ScalarBuffer<i128>, u32),
+}
+
+/// Reads integers and decimals too.
+impl<'a> Input<'a> for Numeric {
+    type Source = NumericSource<'a>;
+
+    fn source(array: &'a ArrayRef, ty: &Type) -> Self::Source {
+        match ty.as_decimal() {
+            Some((_, scale)) => NumericSource::Scaled(i128::source(array, ty), scale.into()),
+            None => NumericSource::Stored(array.as_binary_view()),
+        }
+    }
+
+    #[inline]
+    fn read(source: &Self::Source, index: usize) -> Self {
+        match source {
+            NumericSource::Stored(array) => Numeric::decode(array.value(index)),
+            NumericSource::Scaled(values, scale) => Numeric::from_scaled(values[index], *scale),
+        }
     }
 }

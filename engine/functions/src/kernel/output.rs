@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
 use oribi_types::column::from_values;
+use oribi_types::numeric::Numeric;
 use oribi_types::{Error, Layout, Result, Type, Value};
 
 use super::Call;
@@ -160,4 +161,28 @@ pub(super) fn write_rows(call: &Call, f: &mut dyn FnMut(usize, &mut String) -> R
         }
     }
     Ok(Arc::new(builder.finish()))
+}
+
+impl Output for Numeric {
+    /// With a buffer to encode into.
+    type Builder = (BinaryViewBuilder, Vec<u8>);
+
+    fn builder(rows: usize) -> Self::Builder {
+        (BinaryViewBuilder::with_capacity(rows), Vec::new())
+    }
+
+    fn append(self, (builder, buffer): &mut Self::Builder) -> Result<()> {
+        buffer.clear();
+        self.encode(buffer);
+        builder.append_value(buffer);
+        Ok(())
+    }
+
+    fn append_null((builder, _): &mut Self::Builder) {
+        builder.append_null();
+    }
+
+    fn finish((mut builder, _): Self::Builder, _: &Type) -> Result<ArrayRef> {
+        Ok(Arc::new(builder.finish()))
+    }
 }
