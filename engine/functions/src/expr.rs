@@ -1,6 +1,9 @@
 //! Bound expressions: columns are ids, every node has its type, and every cast is explicit.
 
-use oribi_types::{Type, Value};
+use std::cmp::Ordering;
+
+use oribi_types::numeric::Numeric;
+use oribi_types::{Result, Type, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::Function;
@@ -75,7 +78,31 @@ pub enum Arithmetic {
     Remainder,
 }
 
+impl Arithmetic {
+    pub(crate) fn on_numerics(self) -> fn(&Numeric, &Numeric) -> Result<Numeric> {
+        match self {
+            Self::Add => Numeric::add,
+            Self::Subtract => Numeric::sub,
+            Self::Multiply => Numeric::mul,
+            Self::Divide => Numeric::div,
+            Self::Remainder => Numeric::rem,
+        }
+    }
+}
+
 impl Comparison {
+    /// Whether the comparison is true of sides in this order.
+    pub fn holds(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal | Self::NotDistinct => order.is_eq(),
+            Self::NotEqual | Self::Distinct => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::LessOrEqual => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::GreaterOrEqual => order.is_ge(),
+        }
+    }
+
     /// The comparison that gives the same answer with its sides exchanged.
     pub fn mirrored(self) -> Self {
         match self {

@@ -7,11 +7,14 @@ mod context;
 mod evaluator;
 mod expr;
 mod kernel;
+mod pattern;
 mod registry;
+mod scalar;
+mod window;
 
 pub use aggregate::Accumulator;
-pub use cast::{Coercion, coercion};
-pub use comparable::{comparable, compares_as_stored};
+pub use cast::{Coercion, cast, coercion};
+pub use comparable::{comparable, compares_as_stored, is_comparable};
 pub use context::Context;
 pub use evaluator::Evaluator;
 pub use expr::{Arithmetic, Column, ColumnId, Comparison, Expr, ExprKind};
@@ -21,6 +24,11 @@ pub use registry::{Function, FunctionKind, Parameter, SetParts, SetRows, Volatil
 const MODULES: &[fn(&mut registry::Registry)] = &[
     // Numbers and strings.
     cast::register,
+    scalar::operator::register,
+    scalar::string::register,
+    pattern::like::register,
+    aggregate::register,
+    window::register,
     // Dates, documents and collections.
     // The catalog and the session.
 ];

@@ -1,13 +1,24 @@
 //! Aggregate functions.
 
 mod collect;
+mod fold;
+mod pick;
+mod sum;
 
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use oribi_types::{Result, Type};
 
+pub use fold::{Fold, Saved};
+
 use crate::Context;
+use crate::registry::Registry;
+
+pub fn register(r: &mut Registry) {
+    sum::register(r);
+    pick::register(r);
+}
 
 /// What an accumulator is made for.
 pub struct AggregateCall {

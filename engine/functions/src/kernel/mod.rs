@@ -5,11 +5,12 @@
 
 mod input;
 mod output;
+mod slices;
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::NullBuffer;
 use oribi_types::column::{from_values, value_at};
 use oribi_types::text::Style;
@@ -18,6 +19,7 @@ use oribi_types::{Result, Type, Value};
 pub use input::Input;
 pub(crate) use output::output_as;
 pub use output::{Output, narrow_floats, narrow_integers};
+pub use slices::slices;
 
 use crate::Context;
 
@@ -124,6 +126,17 @@ impl<'a> Call<'a> {
     /// Gives text that `f` writes into an empty buffer, which saves allocating for each row.
     pub fn write_rows(&self, mut f: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
         output::write_rows(self, &mut f)
+    }
+
+    /// Gives the part that `cut` takes of the first argument, without copying it.
+    pub fn map_slices(&self, cut: impl for<'s> FnMut(usize, &'s str) -> Result<&'s str>) -> Result<ArrayRef> {
+        slices(self.array(0)?.as_string_view(), self.nulls.as_ref(), cut)
+    }
+
+    /// Reads an argument that only some overloads have.
+    pub fn optional<A: Input<'a>>(&self, argument: usize) -> impl Fn(usize) -> Option<A> {
+        let reader = (argument < self.arguments.len()).then(|| self.reader::<A>(argument));
+        move |row| reader.as_ref().map(|reader| reader.get(row))
     }
 
     pub fn reader<A: Input<'a>>(&self, argument: usize) -> Reader<'a, A> {

@@ -1,0 +1,3 @@
+//! Pattern matching: `LIKE`, `SIMILAR TO` and regular expressions.
+
+pub mod like;
