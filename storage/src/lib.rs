@@ -1,3 +1,219 @@
 //! Bytes on any store, behind a local cache.
+//!
+//! Everything is named by a URL (see [`normalize`]). Local files are read on the calling thread. Requests to
+//! remote stores run on the runtime that the [`Storage`] was made on, whichever runtime asks for them.
 
-pub struct Storage {}
+mod disk_cache;
+mod local;
+mod metrics;
+mod remote;
+mod task;
+mod upload;
+mod url;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use oribi_types::{Error, Result, error};
+use parking_lot::Mutex;
+
+use disk_cache::DiskCache;
+use remote::{Remote, Store};
+pub use task::Tasks;
+pub use upload::Upload;
+pub use url::{is_local, join, name, normalize};
+
+/// How many folders deep a walk goes. It also ends a cycle of symbolic links.
+const MAX_FOLDER_DEPTH: usize = 32;
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub cache_folders: Vec<PathBuf>,
+    /// The bound on cached remote bytes. Zero turns the disk cache off.
+    pub disk_cache: u64,
+}
+
+/// One version of one file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Object {
+    pub url: String,
+    pub size: u64,
+    /// Differs whenever the content does. Empty for a file that is never replaced.
+    pub version: String,
+    pub modified: SystemTime,
+}
+
+/// The version of a file that a read expects to find.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Identity<'a> {
+    pub url: &'a str,
+    pub size: u64,
+    pub version: &'a str,
+}
+
+/// Files and the URLs of folders, each in order.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub files: Vec<Object>,
+    pub folders: Vec<String>,
+}
+
+pub struct Storage {
+    tasks: Tasks,
+    cache: Option<Arc<DiskCache>>,
+    /// By scheme and authority.
+    stores: Mutex<HashMap<String, Arc<Store>>>,
+}
+
+impl Object {
+    pub fn name(&self) -> &str {
+        name(&self.url)
+    }
+
+    pub fn identity(&self) -> Identity<'_> {
+        Identity { url: &self.url, size: self.size, version: &self.version }
+    }
+
+    /// How long ago the file was last written.
+    pub fn age(&self) -> Duration {
+        self.modified.elapsed().unwrap_or_default()
+    }
+}
+
+impl Identity<'_> {
+    fn matches(&self, size: u64, version: &str) -> bool {
+        self.size == size && (self.version.is_empty() || self.version == version)
+    }
+
+    /// The error on which a caller looks at the table again, and may rerun its query.
+    fn changed(&self) -> Error {
+        error!(SnapshotTooOld, "file \"{}\" was changed or removed while it was being read", self.url)
+    }
+}
+
+impl Storage {
+    /// Must be called within the runtime that is to do the network I/O.
+    pub fn new(config: Config) -> Result<Arc<Storage>> {
+        metrics::register();
+        let cached = config.disk_cache > 0 && !config.cache_folders.is_empty();
+        let cache = cached.then(|| DiskCache::new(&config.cache_folders, config.disk_cache)).transpose()?;
+        Ok(Arc::new(Storage { tasks: Tasks::current()?, cache: cache.map(Arc::new), stores: Mutex::default() }))
+    }
+
+    pub fn tasks(&self) -> &Tasks {
+        &self.tasks
+    }
+
+    /// Reads ranges of one version of a file, through the disk cache if it is remote.
+    /// Fails with `SnapshotTooOld` if that version is no longer there.
+    pub async fn read(&self, file: Identity<'_>, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        if let Some(range) = ranges.iter().find(|range| range.start > range.end || range.end > file.size) {
+            return Err(error!(DataCorrupted, "file \"{}\" is damaged: it has no bytes {range:?}", file.url));
+        }
+        match self.remote(file.url)? {
+            None => local::read(file, ranges),
+            Some(remote) => remote::read(remote, self.cache.as_ref(), &self.tasks, file, ranges).await,
+        }
+    }
+
+    /// A whole small file as it is now, if it exists.
+    pub async fn get(&self, url: &str) -> Result<Option<Bytes>> {
+        self.either(url, local::get, Remote::get).await
+    }
+
+    /// The file at `url`, if there is one. A folder is not a file.
+    pub async fn stat(&self, url: &str) -> Result<Option<Object>> {
+        self.either(url, local::stat, Remote::stat).await
+    }
+
+    /// Durably creates or replaces a file. Readers see all of it or none.
+    pub async fn put(&self, url: &str, content: Bytes) -> Result<Object> {
+        let (size, copy) = (content.len() as u64, content.clone());
+        self.either(url, move |path| local::put(path, &copy), move |remote| remote.put(content)).await?;
+        Ok(upload::written(url, size))
+    }
+
+    /// Durably creates a file, unless it exists. After a retry, the file that exists may be this very one.
+    pub async fn put_if_absent(&self, url: &str, content: Bytes) -> Result<bool> {
+        let copy = content.clone();
+        self.either(url, move |path| local::put_if_absent(path, &copy), move |remote| remote.put_if_absent(content))
+            .await
+    }
+
+    /// Starts a file that is written piece by piece, and appears when it is finished.
+    pub async fn upload(&self, url: &str) -> Result<Upload> {
+        Upload::start(url, self.remote(url)?, self.tasks.clone()).await
+    }
+
+    /// Removes a file, if it exists.
+    pub async fn delete(&self, url: &str) -> Result<()> {
+        self.either(url, local::delete, Remote::delete).await
+    }
+
+    /// What lies directly in a folder, with names that sort `after` the given one. A missing folder is empty.
+    pub async fn list(&self, folder: &str, after: Option<&str>) -> Result<Listing> {
+        let after = after.unwrap_or_default().to_owned();
+        let copy = after.clone();
+        let listing = self.either(folder, move |path| local::list(path, &copy), move |remote| remote.list(after));
+        Ok(listing.await?.sorted())
+    }
+
+    /// Every file under a folder.
+    pub async fn walk(&self, folder: &str) -> Result<Vec<Object>> {
+        Ok(self.tree(folder, |_| true).await?.files)
+    }
+
+    /// Every file and folder under a folder, except what is inside folders whose name `enter` rejects.
+    pub async fn tree(&self, folder: &str, enter: fn(&str) -> bool) -> Result<Listing> {
+        let listing = self.either(folder, move |path| local::tree(path, enter), move |remote| remote.tree(enter));
+        Ok(listing.await?.sorted())
+    }
+
+    /// Runs whichever form of an operation suits `url`, away from the calling thread.
+    async fn either<T: Send + 'static, F: Future<Output = Result<T>> + Send + 'static>(
+        &self,
+        url: &str,
+        local: impl FnOnce(&str) -> Result<T> + Send + 'static,
+        remote: impl FnOnce(Remote) -> F,
+    ) -> Result<T> {
+        match self.remote(url)? {
+            Some(target) => self.tasks.run(remote(target)).await,
+            None => {
+                let path = url.to_owned();
+                self.tasks.run_blocking(move || local(&path)).await
+            }
+        }
+    }
+
+    fn remote(&self, url: &str) -> Result<Option<Remote>> {
+        let Some(parts) = url::Parts::of(url) else { return Ok(None) };
+        let mut stores = self.stores.lock();
+        let store = match stores.get(parts.root) {
+            Some(store) => store.clone(),
+            None => {
+                let store = Arc::new(self.tasks.within(|| Store::connect(&parts))?);
+                stores.insert(parts.root.to_owned(), store.clone());
+                store
+            }
+        };
+        Ok(Some(Remote::new(store, parts.path)))
+    }
+}
+
+impl Listing {
+    fn sorted(mut self) -> Listing {
+        self.files.sort_unstable_by(|a, b| a.url.cmp(&b.url));
+        self.files.dedup_by(|a, b| a.url == b.url);
+        self.folders.sort_unstable();
+        self.folders.dedup();
+        self
+    }
+}
+
+fn too_deep(folder: &str) -> Error {
+    error!(ProgramLimitExceeded, "folder \"{folder}\" is nested more than {MAX_FOLDER_DEPTH} deep")
+}

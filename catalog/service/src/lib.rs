@@ -1,4 +1,7 @@
 //! The commit log, and discovery of tables and files in a lake.
 
-/// Reads Parquet footers, and keeps the recently used ones.
-pub struct Footers {}
+pub mod footer;
+mod lake;
+
+pub use footer::{Footer, Footers};
+pub use lake::{ExternalSource, Lake, LakeTable, LakeTables};

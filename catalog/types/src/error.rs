@@ -242,6 +242,7 @@ sql_states! {
     "57P01" AdminShutdown,
     "58030" IoError,
     "58P01" UndefinedFile,
+    "72000" SnapshotTooOld,
     "XX000" InternalError,
     "XX001" DataCorrupted,
 }
