@@ -5,7 +5,10 @@ use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type, Int16Type, Int3
 
 use crate::numeric::Numeric;
 use crate::text::{self, Writer, each, each_bytes, verbatim};
-use crate::{Error, Result, Type, Value, error};
+use crate::{Error, Result, Type, Value, array, datetime, error, json, record};
+
+/// The byte before the text of a `jsonb`.
+const JSONB_VERSION: u8 = 1;
 
 /// Reads a value, and holds it to the type's length or precision.
 pub fn parse(bytes: &[u8], ty: &Type) -> Result<Value> {
@@ -27,7 +30,17 @@ pub fn parse(bytes: &[u8], ty: &Type) -> Result<Value> {
             Value::Text(text::fit(text::from_utf8(bytes)?, ty, false)?.into_owned())
         }
         Type::Bytea => Value::Bytes(bytes.to_vec()),
-        _ => return Err(Error::unsupported(format!("reading type {ty}"))),
+        Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz | Type::Interval => {
+            datetime::parse_binary(bytes, ty)?
+        }
+        Type::Uuid => Value::Wide(i128::from_be_bytes(fixed(bytes)?)),
+        Type::Json => text::parse(text::from_utf8(bytes)?, ty, &text::Style::default())?,
+        Type::Jsonb => match bytes {
+            [JSONB_VERSION, rest @ ..] => Value::Bytes(json::jsonb_from_text(text::from_utf8(rest)?)?),
+            _ => return Err(error!(InvalidBinaryRepresentation, "unsupported jsonb version number")),
+        },
+        Type::Array(_) => array::parse_binary(bytes, ty)?,
+        Type::Record(_) => return Err(Error::unsupported("input of anonymous composite types")),
     })
 }
 
@@ -52,6 +65,18 @@ pub fn writer<'a>(array: &'a dyn Array, ty: &'a Type) -> Writer<'a> {
             Box::new(|row, out| out.push(text::internal_char_code(array.value(row))))
         }
         Type::Bytea => each_bytes(array, |bytes, out| out.extend_from_slice(bytes)),
+        Type::Date => each::<Int32Type>(array, |value, out| datetime::write_binary(value.into(), ty, out)),
+        Type::Time | Type::Timestamp | Type::Timestamptz => {
+            each::<Int64Type>(array, |value, out| datetime::write_binary(value.into(), ty, out))
+        }
+        Type::Interval => each::<Decimal128Type>(array, |value, out| datetime::write_binary(value, ty, out)),
+        Type::Uuid => each::<Decimal128Type>(array, |value, out| out.extend(value.to_be_bytes())),
+        Type::Jsonb => each_bytes(array, |bytes, out| {
+            out.push(JSONB_VERSION);
+            json::Jsonb(bytes).write(out);
+        }),
+        Type::Array(_) => array::binary_writer(array, ty),
+        Type::Record(fields) => record::binary_writer(array, fields),
         _ => verbatim(array),
     }
 }

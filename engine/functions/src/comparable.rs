@@ -5,6 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
 use oribi_types::column::value_at;
+use oribi_types::datetime::Interval;
+use oribi_types::json::Jsonb;
 use oribi_types::numeric::Numeric;
 use oribi_types::{Error, Result, Type, Value};
 
@@ -59,6 +61,10 @@ pub fn comparable(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
             let columns = columns.map(|(column, field)| comparable(column, &field.ty)).collect::<Result<Vec<_>>>()?;
             keys(array, &|row, key| columns.iter().for_each(|column| append_key(column, row, key)))
         }
+        Type::Interval => Arc::new(
+            array.as_primitive::<Decimal128Type>().unary::<_, Decimal128Type>(|packed| Interval::unpack(packed).span()),
+        ),
+        Type::Jsonb => keys(array, &|row, key| key.extend(Jsonb(array.as_binary_view().value(row)).sort_key())),
         _ => return Err(Error::unsupported(format!("comparing type {ty}"))),
     })
 }

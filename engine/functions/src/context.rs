@@ -7,4 +7,9 @@ pub trait Context: Send + Sync {
 
     /// When the transaction began, in microseconds since 1970.
     fn transaction_start(&self) -> i64;
+
+    /// When the statement began.
+    fn statement_start(&self) -> i64 {
+        self.transaction_start()
+    }
 }

@@ -1,6 +1,7 @@
 //! Casts, operators and functions in one registry, and the one vectorised evaluator.
 
 mod aggregate;
+mod array;
 mod cast;
 mod comparable;
 mod context;
@@ -8,8 +9,12 @@ mod evaluator;
 mod expr;
 mod kernel;
 mod pattern;
+mod record;
 mod registry;
 mod scalar;
+mod set;
+pub mod syntax;
+mod temporal;
 mod window;
 
 pub use aggregate::Accumulator;
@@ -30,5 +35,9 @@ const MODULES: &[fn(&mut registry::Registry)] = &[
     aggregate::register,
     window::register,
     // Dates, documents and collections.
+    temporal::register,
+    array::register,
+    record::register,
+    set::register,
     // The catalog and the session.
 ];

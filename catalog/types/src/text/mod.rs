@@ -13,25 +13,14 @@ pub use string::{fit, from_utf8, internal_char, internal_char_code, parse_escape
 
 use crate::column::from_values;
 use crate::numeric::Numeric;
-use crate::{Error, Result, Type, Value, error};
-
-/// The session settings that decide how values read and print.
-#[derive(Clone, Debug)]
-pub struct Style {
-    pub time_zone: jiff::tz::TimeZone,
-}
-
-impl Default for Style {
-    fn default() -> Self {
-        Self { time_zone: jiff::tz::TimeZone::UTC }
-    }
-}
+pub use crate::style::{DateFormat, DateOrder, DateStyle, IntervalStyle, Style};
+use crate::{Error, Result, Type, Value, array, datetime, error, json, record, uuid};
 
 /// Appends the form of one row, which is not NULL, of the column that the writer was made for.
 pub type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
 
 /// Reads a value, and holds it to the type's length or precision.
-pub fn parse(text: &str, ty: &Type, _style: &Style) -> Result<Value> {
+pub fn parse(text: &str, ty: &Type, style: &Style) -> Result<Value> {
     Ok(match ty {
         Type::Bool => Value::Bool(parse_bool(text).ok_or_else(|| Error::invalid_text(ty, text))?),
         Type::Int2 | Type::Int4 | Type::Int8 | Type::Oid | Type::Reg(_) => Value::Int(parse_integer(text, ty)?),
@@ -43,7 +32,14 @@ pub fn parse(text: &str, ty: &Type, _style: &Style) -> Result<Value> {
             Value::Text(fit(text, ty, false)?.into_owned())
         }
         Type::Bytea => Value::Bytes(text.strip_prefix("\\x").map_or_else(|| parse_escaped(text), parse_hex)?),
-        _ => return Err(Error::unsupported(format!("reading type {ty}"))),
+        Type::Date | Type::Time | Type::Timestamp | Type::Timestamptz | Type::Interval => {
+            datetime::parse(text, ty, style)?
+        }
+        Type::Uuid => Value::Wide(uuid::parse(text)?),
+        Type::Json => json::validate(text).map(|()| Value::Text(text.to_owned()))?,
+        Type::Jsonb => Value::Bytes(json::jsonb_from_text(text)?),
+        Type::Array(_) => array::parse(text, ty, style)?,
+        Type::Record(_) => return Err(Error::unsupported("input of anonymous composite types")),
     })
 }
 
@@ -54,11 +50,11 @@ pub fn format(value: &Value, ty: &Type, style: &Style) -> String {
     String::from_utf8(text).expect("text forms are UTF-8")
 }
 
-pub fn writer<'a>(array: &'a dyn Array, ty: &'a Type, _style: &'a Style) -> Writer<'a> {
+pub fn writer<'a>(array: &'a dyn Array, ty: &'a Type, style: &'a Style) -> Writer<'a> {
     fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
         out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
     }
-    let extra_digits = 1;
+    let extra_digits = style.extra_float_digits;
     match ty {
         Type::Bool => {
             let array = array.as_boolean();
@@ -79,6 +75,15 @@ pub fn writer<'a>(array: &'a dyn Array, ty: &'a Type, _style: &'a Style) -> Writ
             out.extend(b"\\x");
             out.extend(hex::encode(bytes).bytes());
         }),
+        Type::Date => each::<Int32Type>(array, |value, out| datetime::write(value.into(), ty, style, out)),
+        Type::Time | Type::Timestamp | Type::Timestamptz => {
+            each::<Int64Type>(array, |value, out| datetime::write(value.into(), ty, style, out))
+        }
+        Type::Interval => each::<Decimal128Type>(array, |value, out| datetime::write(value, ty, style, out)),
+        Type::Uuid => each::<Decimal128Type>(array, uuid::write),
+        Type::Jsonb => each_bytes(array, |bytes, out| json::Jsonb(bytes).write(out)),
+        Type::Array(element) => array::text_writer(array, element, style),
+        Type::Record(fields) => record::text_writer(array, fields, style),
         _ => verbatim(array),
     }
 }
