@@ -7,7 +7,9 @@ use oribi_types::{Type, Value};
 use rpds::RedBlackTreeMapSync;
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnSource, ColumnStatistics, DataFile, FileSet, Managed, Object, Table, TableColumn, TableData};
+use crate::{
+    ColumnSource, ColumnStatistics, DataFile, FileSet, Managed, Object, Snapshot, Table, TableColumn, TableData,
+};
 
 /// Unique, and in the order of writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -60,8 +62,8 @@ impl fmt::Display for PartId {
 }
 
 impl PartId {
-    pub fn from_file_name(name: &str) -> Option<PartId> {
-        let (written, nonce) = name.strip_suffix(".parquet")?.split_once('-')?;
+    pub fn from_path(path: &str) -> Option<PartId> {
+        let (written, nonce) = path.rsplit('/').next()?.strip_suffix(".parquet")?.split_once('-')?;
         Some(PartId { written: written.parse().ok()?, nonce: u32::from_str_radix(nonce, 16).ok()? })
     }
 }
@@ -144,21 +146,21 @@ impl Contents {
         self.table.get_or_init(|| Arc::new(build())).clone()
     }
 
-    pub fn file_set(&self, table: &Managed, warehouse: &str) -> FileSet {
-        let mut files = file_set(table, self.parts.values(), warehouse);
+    pub fn file_set(&self, table: &Managed, snapshot: &Snapshot) -> FileSet {
+        let mut files = file_set(table, self.parts.values(), snapshot);
         let statistics = |slot: usize| self.statistics.get(slot).cloned().unwrap_or_default();
         files.statistics = table.column_slots().into_iter().map(statistics).collect();
         files
     }
 }
 
-fn file_set<'a>(table: &Managed, parts: impl Iterator<Item = &'a Arc<Part>>, warehouse: &str) -> FileSet {
+fn file_set<'a>(table: &Managed, parts: impl Iterator<Item = &'a Arc<Part>>, snapshot: &Snapshot) -> FileSet {
     let slots = table.column_slots();
     let (mut files, mut inline, mut rows) = (Vec::new(), Vec::new(), 0);
     for part in parts {
         rows += part.row_count();
         files.extend(part.file().map(|file| {
-            let url = if file.path.starts_with('/') { file.path.clone() } else { format!("{warehouse}/{}", file.path) };
+            let url = snapshot.url(&file.path);
             let partition = file.partition.clone();
             Arc::new(DataFile { url, size: file.size, version: String::new(), rows: file.rows, partition })
         }));
@@ -185,8 +187,8 @@ impl Managed {
     }
 
     /// A table of only these of its parts.
-    pub fn table_of(&self, object: &Object, parts: &[Arc<Part>], warehouse: &str) -> Table {
-        let data = TableData::Files(Arc::new(file_set(self, parts.iter(), warehouse)));
+    pub fn table_of(&self, object: &Object, parts: &[Arc<Part>], snapshot: &Snapshot) -> Table {
+        let data = TableData::Files(Arc::new(file_set(self, parts.iter(), snapshot)));
         Table { oid: object.oid, name: object.name.clone(), columns: self.table_columns(), data }
     }
 }

@@ -67,13 +67,17 @@ pub struct Column {
     pub ty: Type,
     pub nullable: bool,
     pub default: Option<StoredSql>,
+    /// Whether it stands for a `numeric` of any scale, and has one only because its first values did.
+    /// A value with more digits is then refused, where a declared scale would round it.
+    pub inferred_scale: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,
     pub condition: StoredSql,
-    /// The table's columns as the condition names them.
+    /// The table, and the columns that the condition reads, as it names them.
+    pub table: String,
     pub columns: Vec<ReferencedColumn>,
 }
 
@@ -95,11 +99,11 @@ pub struct View {
 pub struct SqlFunction {
     /// A name is empty where the parameter has none.
     pub parameters: Vec<Field>,
-    /// Expressions for the last parameters, which calls may leave out.
-    pub defaults: Vec<StoredSql>,
+    /// Expressions for the last parameters, which calls may leave out. Their references are with the body's.
+    pub defaults: Vec<String>,
+    /// A record for a function that returns several columns.
     pub returns: Type,
-    /// The columns of a function that returns a set.
-    pub set_of: Option<Vec<Field>>,
+    pub returns_set: bool,
     pub strict: bool,
     /// `provolatile`: `i`, `s` or `v`.
     pub volatility: char,
@@ -174,7 +178,7 @@ impl Object {
     pub fn references(&self) -> impl Iterator<Item = &Reference> {
         let stored: Vec<&StoredSql> = match &self.definition {
             Definition::View(view) => vec![&view.query],
-            Definition::Function(function) => function.defaults.iter().chain([&function.body]).collect(),
+            Definition::Function(function) => vec![&function.body],
             Definition::Table(table) => {
                 let defaults = table.columns.iter().filter_map(|column| column.default.as_ref());
                 defaults.chain(table.checks.iter().map(|check| &check.condition)).collect()
@@ -211,7 +215,7 @@ impl Managed {
             key = format!("{key}_{}", self.slots.len() + 1);
         }
         self.slots.push(key.clone());
-        self.columns.push_mut(Column { name, key, ty, nullable: true, default: None })
+        self.columns.push_mut(Column { name, key, ty, nullable: true, default: None, inferred_scale: false })
     }
 
     /// The slot of each column.

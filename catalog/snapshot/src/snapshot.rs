@@ -71,8 +71,9 @@ impl Snapshot {
         &self.warehouse
     }
 
-    pub fn discovered(&self) -> &Discovered {
-        &self.discovered
+    /// Where a [`StoredFile::path`](crate::StoredFile::path) leads.
+    pub fn url(&self, path: &str) -> String {
+        if path.starts_with('/') { path.to_owned() } else { format!("{}/{path}", self.warehouse) }
     }
 
     pub fn set_discovered(&mut self, discovered: Discovered) {
@@ -150,9 +151,9 @@ impl Snapshot {
         self.contents.get(&table).map_or((0, 0), |contents| (contents.inline_rows, contents.inline_bytes))
     }
 
-    /// Whether older versions that `VACUUM` still protects refer to the file at this path.
-    pub fn is_retained(&self, path: &str) -> bool {
-        self.retired.contains_key(path)
+    /// The files that only older versions refer to, and that `VACUUM` still protects.
+    pub fn retained_paths(&self) -> impl Iterator<Item = &str> {
+        self.retired.keys().map(String::as_str)
     }
 
     /// What a scan of a managed, external or lake table reads.
@@ -160,7 +161,7 @@ impl Snapshot {
         let (oid, name) = (object.oid, || object.name.clone());
         if let (Some(managed), Some(contents)) = (object.as_managed(), self.contents.get(&oid)) {
             return Ok(contents.table(|| {
-                let data = TableData::Files(Arc::new(contents.file_set(managed, &self.warehouse)));
+                let data = TableData::Files(Arc::new(contents.file_set(managed, self)));
                 self.analyzed(object, Table { oid, name: name(), columns: managed.table_columns(), data })
             }));
         }

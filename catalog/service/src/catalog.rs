@@ -1,0 +1,243 @@
+//! The newest version of the catalog, and the commits that move it on.
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use oribi_snapshot::{Change, Definition, Delta, Discovered, External, Object, Oid, Premise, Snapshot};
+use oribi_storage::Storage;
+use oribi_types::{Result, bail, error};
+use parking_lot::Mutex;
+use prometheus::IntGauge;
+use tempfile::TempDir;
+
+use crate::log::{Log, replay};
+use crate::{ExternalSource, Lake, Temporary, Transaction};
+
+/// How often a commit may lose the race for the next record to other processes.
+const MAX_COMMIT_ATTEMPTS: usize = 1000;
+
+static VERSION: LazyLock<IntGauge> = LazyLock::new(|| {
+    prometheus::register_int_gauge!("oribi_catalog_version", "The last commit that this node has seen")
+        .expect("the metric is registered once")
+});
+
+pub struct Catalog {
+    pub(crate) lake: Arc<Lake>,
+    pub(crate) storage: Arc<Storage>,
+    /// Absent when nothing is to be stored.
+    log: Option<Log>,
+    /// Holds the files of a catalog that has no warehouse.
+    scratch: Scratch,
+    state: Mutex<State>,
+    /// This process's commits take turns rather than race.
+    committing: tokio::sync::Mutex<()>,
+    /// The external tables that the lake has been asked to follow. Held while listing them.
+    followed: tokio::sync::Mutex<HashSet<ExternalSource>>,
+}
+
+struct State {
+    snapshot: Arc<Snapshot>,
+    /// The last version that changed an external table or refreshed any table.
+    sources_changed: u64,
+    /// The `sources_changed` and lake version as of which the snapshot has its discovered tables.
+    discovered_at: Option<(u64, u64)>,
+    /// Tables that other nodes have refreshed.
+    stale: Vec<Oid>,
+}
+
+/// A local folder, made when first needed and removed on drop.
+#[derive(Default)]
+pub(crate) struct Scratch(OnceLock<TempDir>);
+
+impl Scratch {
+    pub fn path(&self) -> Result<String> {
+        if self.0.get().is_none() {
+            let made = TempDir::with_prefix("oribi-");
+            _ = self.0.set(made.map_err(|cause| error!(IoError, "could not make a temporary folder: {cause}"))?);
+        }
+        oribi_storage::normalize(&self.0.wait().path().to_string_lossy())
+    }
+}
+
+/// Microseconds since 1970.
+pub(crate) fn now() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i64)
+}
+
+pub(crate) fn source(table: &External) -> ExternalSource {
+    ExternalSource { url: table.url.clone(), columns: table.columns.clone(), partitions: table.partitions.clone() }
+}
+
+impl Catalog {
+    /// Opens or creates the catalog in `warehouse`. Without one, it lasts as long as the value does.
+    pub async fn open(lake: Arc<Lake>, storage: Arc<Storage>, warehouse: Option<&str>) -> Result<Arc<Catalog>> {
+        let (log, snapshot) = match warehouse {
+            Some(url) => {
+                let (log, snapshot) = Log::open(storage.clone(), &oribi_storage::normalize(url)?, now()).await?;
+                (Some(log), snapshot)
+            }
+            None => {
+                (None, Snapshot::empty("").after(&Delta { version: 1, time: now(), changes: Change::bootstrap() })?)
+            }
+        };
+        VERSION.set(snapshot.version() as i64);
+        let state = State { snapshot: Arc::new(snapshot), sources_changed: 0, discovered_at: None, stale: Vec::new() };
+        let catalog = Catalog {
+            lake,
+            storage,
+            log,
+            scratch: Scratch::default(),
+            state: Mutex::new(state),
+            committing: Default::default(),
+            followed: Default::default(),
+        };
+        catalog.catch_up().await?;
+        catalog.state.lock().stale.clear();
+        catalog.discover().await;
+        Ok(Arc::new(catalog))
+    }
+
+    /// The newest version, with every commit that any process has acknowledged.
+    pub async fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        self.catch_up().await?;
+        Ok(self.discover().await)
+    }
+
+    pub async fn begin(self: &Arc<Self>, temporary: &Temporary) -> Result<Transaction> {
+        Ok(Transaction::new(self.clone(), self.snapshot().await?, temporary))
+    }
+
+    /// The folder under which the files of managed tables lie, and how the log writes it.
+    pub(crate) fn data_folder(&self) -> Result<String> {
+        if self.log.is_some() { Ok("_data".into()) } else { self.scratch.path() }
+    }
+
+    pub(crate) fn newest(&self) -> Arc<Snapshot> {
+        self.state.lock().snapshot.clone()
+    }
+
+    /// Makes `changes`, which were made on `base`, the next version.
+    pub(crate) async fn commit(
+        self: &Arc<Self>,
+        base: &Snapshot,
+        changes: Vec<Change>,
+        premises: &[Premise],
+    ) -> Result<()> {
+        let _turn = self.committing.lock().await;
+        let mut delta = Delta { version: 0, time: 0, changes };
+        for _ in 0..MAX_COMMIT_ATTEMPTS {
+            let newest = self.newest();
+            (delta.version, delta.time) = (newest.version() + 1, now());
+            newest.rebase(base, &delta, premises)?;
+            let stored = match &self.log {
+                Some(log) => log.append(&delta).await?,
+                None => true,
+            };
+            if stored {
+                self.publish(&delta, false)?;
+                self.checkpoint_if_due();
+                return Ok(());
+            }
+            self.catch_up().await?;
+        }
+        bail!(SerializationFailure, "other processes won the race to commit {MAX_COMMIT_ATTEMPTS} times")
+    }
+
+    async fn catch_up(&self) -> Result<()> {
+        let Some(log) = &self.log else { return Ok(()) };
+        log.read_after(self.newest().version(), |delta| self.publish(&delta, true)).await
+    }
+
+    /// Moves on to a committed version, unless another task already has.
+    fn publish(&self, delta: &Delta, foreign: bool) -> Result<()> {
+        let mut state = self.state.lock();
+        if delta.version != state.snapshot.version() + 1 {
+            return Ok(());
+        }
+        let is_external = |object: &Object| matches!(object.definition, Definition::External(_));
+        for change in &delta.changes {
+            let changes_sources = match change {
+                Change::Create(object) | Change::Alter(object) => is_external(object),
+                Change::Drop(oid) => state.snapshot.object(*oid).is_some_and(|object| is_external(object)),
+                Change::Refresh(oid) if foreign => {
+                    state.stale.push(*oid);
+                    true
+                }
+                _ => false,
+            };
+            if changes_sources {
+                state.sources_changed = delta.version;
+            }
+        }
+        state.snapshot = Arc::new(replay(&state.snapshot, delta)?);
+        VERSION.set(delta.version as i64);
+        Ok(())
+    }
+
+    fn checkpoint_if_due(self: &Arc<Self>) {
+        if self.log.as_ref().is_some_and(Log::claim_checkpoint) {
+            let catalog = self.clone();
+            tokio::spawn(async move {
+                let Some(log) = &catalog.log else { return };
+                if let Err(error) = log.checkpoint(catalog.newest(), now()).await {
+                    tracing::warn!(%error, "could not write a checkpoint of the catalog");
+                }
+            });
+        }
+    }
+
+    /// The newest version with the lake and external tables as they now are.
+    async fn discover(&self) -> Arc<Snapshot> {
+        let mut followed = self.followed.lock().await;
+        loop {
+            let (snapshot, stale, wanted) = {
+                let state = self.state.lock();
+                let wanted = (state.sources_changed, self.lake.tables().version);
+                if state.discovered_at == Some(wanted) {
+                    return state.snapshot.clone();
+                }
+                (state.snapshot.clone(), state.stale.clone(), wanted)
+            };
+            for object in stale.iter().filter_map(|oid| snapshot.object(*oid)) {
+                // A table that cannot be listed reports so to the queries that read it.
+                _ = self.refresh(object).await;
+            }
+            let sources: HashSet<_> = externals(&snapshot).map(|(_, source)| source).collect();
+            followed.difference(&sources).for_each(|source| self.lake.forget(source));
+            *followed = sources;
+            let discovered = self.discovered(&snapshot).await;
+            let mut state = self.state.lock();
+            Arc::make_mut(&mut state.snapshot).set_discovered(discovered);
+            state.stale.drain(..stale.len());
+            state.discovered_at = Some(wanted);
+        }
+    }
+
+    pub(crate) async fn discovered(&self, snapshot: &Snapshot) -> Discovered {
+        let mut discovered = Discovered::default();
+        for (name, found) in &self.lake.tables().tables {
+            discovered.add_lake_table(found.oid, name, found.table.clone());
+        }
+        let load = |(oid, source)| async move { (oid, self.lake.external(&source).await) };
+        for (oid, table) in futures::future::join_all(externals(snapshot).map(load)).await {
+            discovered.add_external_table(oid, table);
+        }
+        discovered
+    }
+
+    /// Lists the files of a lake or external table again.
+    pub(crate) async fn refresh(&self, table: &Object) -> Result<()> {
+        match &table.definition {
+            Definition::External(external) => self.lake.refresh_external(&source(external)).await.map(drop),
+            _ => self.lake.refresh_table(&table.name).await.map(drop),
+        }
+    }
+}
+
+fn externals(snapshot: &Snapshot) -> impl Iterator<Item = (Oid, ExternalSource)> {
+    snapshot.objects().filter_map(|object| match &object.definition {
+        Definition::External(external) => Some((object.oid, source(external))),
+        _ => None,
+    })
+}
