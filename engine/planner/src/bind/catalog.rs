@@ -17,6 +17,9 @@ pub trait Catalog {
 
     /// The overloads of a function written in SQL.
     fn functions(&self, name: &QualifiedName, within: Option<Oid>) -> Result<Vec<SqlFunction>>;
+
+    /// Fails unless the function may be called.
+    fn check_execute(&self, function: Oid, within: Option<Oid>) -> Result<()>;
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +45,8 @@ pub struct SqlFunction {
     pub oid: Oid,
     /// Each with its name, or an empty one. The body may also call them `$1`, `$2` and so on.
     pub parameters: Vec<(String, Type)>,
+    /// The SQL of the last parameters' defaults.
+    pub defaults: Vec<Arc<str>>,
     /// A record for a function that returns several columns.
     pub result: Type,
     pub returns_set: bool,

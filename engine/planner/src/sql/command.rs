@@ -19,8 +19,8 @@ const SETTING_PHRASES: [(&str, &str); 3] = [
 
 impl Reader<'_> {
     pub fn statement(&mut self) -> Result<Statement> {
-        if self.at_query() {
-            return self.query().map(Statement::Query);
+        if let Some(statement) = self.table_statement()? {
+            return Ok(statement);
         }
         if let Some(transaction) = self.transaction()? {
             return Ok(Statement::Transaction(transaction));

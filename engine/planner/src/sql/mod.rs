@@ -4,11 +4,14 @@
 //! PostgreSQL's precedence, and [`Reader`] builds our own [`Statement`] from its parts.
 
 mod command;
+pub mod copy;
+pub mod ddl;
 mod dialect;
 mod keywords;
 mod reader;
 mod statement;
 mod tokens;
+pub mod write;
 
 use std::sync::Arc;
 

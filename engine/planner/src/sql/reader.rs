@@ -100,6 +100,17 @@ impl<'a> Reader<'a> {
         self.parser.prev_token();
     }
 
+    /// The present place, to [`rewind`](Self::rewind) to.
+    pub fn mark(&self) -> usize {
+        self.parser.index()
+    }
+
+    pub fn rewind(&mut self, mark: usize) {
+        while self.parser.index() > mark {
+            self.back();
+        }
+    }
+
     /// The position of the next token, for [`Error::at`].
     pub fn position(&self) -> usize {
         self.position_of(self.parser.peek_token_ref())

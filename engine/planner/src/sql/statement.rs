@@ -18,6 +18,9 @@ pub struct Parsed {
 #[derive(Clone)]
 pub enum Statement {
     Query(Arc<ast::Query>),
+    Write(Arc<super::write::Write>),
+    Copy(Arc<super::copy::Copy>),
+    Ddl(Arc<super::ddl::Ddl>),
     Explain {
         statement: Box<Statement>,
         options: ExplainOptions,
