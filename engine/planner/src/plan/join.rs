@@ -52,10 +52,47 @@ pub struct JoinKey {
     /// Publishes the right side's values, once built, to scans beneath the left side. A scan that
     /// starts before then, or whose type has no filter, goes without: the join still decides.
     pub runtime_filter: Option<RuntimeFilterId>,
+    /// The estimated share of left rows whose value is among the right side's.
+    pub selectivity: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RuntimeFilterId(pub u32);
+
+impl JoinKind {
+    /// Whether left rows that match nothing have no effect on the result.
+    pub fn drops_unmatched_left(&self) -> bool {
+        matches!(self, Self::Inner | Self::Semi | Self::Right | Self::RightSemi | Self::RightAnti)
+    }
+
+    /// Whether right rows that match nothing have no effect on the result.
+    pub fn drops_unmatched_right(&self) -> bool {
+        !matches!(self, Self::Right | Self::Full | Self::RightAnti)
+    }
+
+    pub fn gives_left(&self) -> bool {
+        !matches!(self, Self::RightSemi | Self::RightAnti)
+    }
+
+    pub fn gives_right(&self) -> bool {
+        !matches!(self, Self::Semi | Self::Anti | Self::Mark { .. })
+    }
+
+    /// The kind that gives the same rows with the inputs exchanged, if there is one.
+    pub fn mirrored(&self) -> Option<Self> {
+        Some(match self {
+            Self::Inner => Self::Inner,
+            Self::Full => Self::Full,
+            Self::Left => Self::Right,
+            Self::Right => Self::Left,
+            Self::Semi => Self::RightSemi,
+            Self::RightSemi => Self::Semi,
+            Self::Anti => Self::RightAnti,
+            Self::RightAnti => Self::Anti,
+            Self::Single | Self::Mark { .. } => return None,
+        })
+    }
+}
 
 impl Join {
     pub fn columns(&self) -> Vec<Column> {

@@ -3,16 +3,19 @@
 //! Rows have no order, except that `Project`, `Filter`, `Limit`, `Unnest` and the body of a `With`
 //! keep the order of a `Sort` beneath them.
 
+mod column_set;
 mod fragment;
 mod join;
 mod profile;
 mod scan;
+mod visit;
 mod window;
 
 use oribi_functions::{Column, ColumnId, Expr, Function};
 use oribi_types::{Type, Value};
 use serde::{Deserialize, Serialize};
 
+pub use column_set::ColumnSet;
 pub use fragment::{Codegen, Fragment, Settings};
 pub use join::{Join, JoinKey, JoinKind, RuntimeFilterId};
 pub use profile::{NodeProfile, Profile};
@@ -24,6 +27,8 @@ pub struct Plan {
     pub node: Node,
     /// The estimated number of rows; zero until the optimiser has run.
     pub rows: f64,
+    /// The estimate without the runtime filters of the joins above.
+    pub unfiltered_rows: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,7 +172,7 @@ impl Ids {
 
 impl From<Node> for Plan {
     fn from(node: Node) -> Self {
-        Plan { node, rows: 0.0 }
+        Plan { node, rows: 0.0, unfiltered_rows: 0.0 }
     }
 }
 

@@ -1,0 +1,98 @@
+//! What operators cost, in units of one probe of a join table that fits in the processor's cache.
+
+use oribi_types::Layout;
+
+use crate::plan::{JoinKind, Node, Plan};
+
+/// Reading one column of one row, or testing it with one filter.
+const READ: f64 = 0.25;
+const BUILD: f64 = 5.0;
+/// Building a table that holds only keys.
+const BUILD_KEYS: f64 = 2.5;
+const EMIT: f64 = 0.5;
+const GROUP: f64 = 2.0;
+const NEW_GROUP: f64 = 6.0;
+const SORT_LEVEL: f64 = 1.0;
+/// About as many rows as the processor's cache holds of a hash table.
+const CACHED_ROWS: f64 = 100_000.0;
+/// What a row costs in a hash table or a sort, beyond its values.
+const BYTES_PER_ENTRY: f64 = 16.0;
+
+/// How many times dearer a random access to a table of this size is.
+fn cache_misses(rows: f64) -> f64 {
+    1.0 + 2.0 * rows / (rows + 10.0 * CACHED_ROWS)
+}
+
+/// The cost of one join, by the side whose rows it grows with.
+pub struct JoinCost {
+    pub probe: f64,
+    pub build: f64,
+}
+
+pub fn join(kind: &JoinKind, keyed: bool, probe_rows: f64, build_rows: f64, rows: f64) -> JoinCost {
+    let per_probe = if keyed { cache_misses(build_rows) } else { build_rows };
+    let per_build = if kind.gives_right() { BUILD } else { BUILD_KEYS };
+    JoinCost { probe: probe_rows * per_probe + rows * EMIT, build: build_rows * per_build * cache_misses(build_rows) }
+}
+
+pub fn aggregate(input_rows: f64, groups: f64) -> f64 {
+    (input_rows * GROUP + groups * NEW_GROUP) * cache_misses(groups)
+}
+
+/// The part of a plan's cost that shrinks with its rows when a runtime filter reaches its scans.
+pub fn avoidable(plan: &Plan) -> f64 {
+    match &plan.node {
+        Node::Scan(scan) => plan.rows * READ * scan.columns.len() as f64,
+        _ => own(plan) + plan.inputs().into_iter().map(avoidable).sum::<f64>(),
+    }
+}
+
+pub fn total(plan: &Plan) -> f64 {
+    own(plan) + plan.inputs().into_iter().map(total).sum::<f64>()
+}
+
+fn own(plan: &Plan) -> f64 {
+    match &plan.node {
+        Node::Scan(scan) => {
+            let filtered = !scan.filters.is_empty() || !scan.runtime_filters.is_empty();
+            let tested = if filtered { scan.table.rows() as f64 } else { 0.0 };
+            (tested + plan.rows * scan.columns.len() as f64) * READ
+        }
+        Node::Join(it) => {
+            let cost = join(&it.kind, !it.keys.is_empty(), it.left.rows, it.right.rows, plan.rows);
+            cost.probe + cost.build
+        }
+        Node::Aggregate(it) => aggregate(it.input.rows, plan.rows),
+        Node::Sort { input, .. } => input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
+        Node::Window(window) => window.input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
+        Node::Filter { input, predicates } => input.rows * READ * predicates.len() as f64,
+        Node::With { definition, .. } => definition.plan.rows * EMIT * definition.columns.len() as f64,
+        Node::Union { .. } | Node::Limit { .. } => 0.0,
+        _ => plan.rows * EMIT,
+    }
+}
+
+/// The bytes that this node holds at its fullest.
+pub fn own_memory(plan: &Plan) -> f64 {
+    let held = |rows: &Plan| {
+        let width = |layout| match layout {
+            Layout::Bool | Layout::I16 | Layout::I32 | Layout::F32 => 4.0,
+            Layout::I64 | Layout::F64 => 8.0,
+            Layout::I128 => 16.0,
+            Layout::Text | Layout::Bytes => 32.0,
+            Layout::List | Layout::Struct => 128.0,
+        };
+        rows.rows * (BYTES_PER_ENTRY + rows.columns().iter().map(|column| width(column.ty.layout())).sum::<f64>())
+    };
+    match &plan.node {
+        Node::Join(join) => held(&join.right),
+        Node::With { definition, .. } => held(&definition.plan),
+        Node::Aggregate(_) | Node::Sort { .. } | Node::Window(_) | Node::Recursive { .. } => held(plan),
+        _ => 0.0,
+    }
+}
+
+/// The bytes that a plan needs, if all of its operators were full at once.
+pub fn memory(plan: &Plan) -> f64 {
+    own_memory(plan) + plan.inputs().into_iter().map(memory).sum::<f64>()
+}

@@ -1,0 +1,85 @@
+//! Estimates for join keys. Two rows match with a chance of one in the size of the larger of their domains.
+//!
+//! Domains are those of whole tables, so a filter on one side drops the same share of the other's rows.
+
+use super::{Basis, Estimator, Facts};
+
+/// A table that uses less than this share of a key's values uses a cluster of them, such as recent dates.
+const CLUSTERED: f64 = 0.25;
+
+/// What joins need to know of one of several columns that are equal to each other.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyDomain {
+    pub size: f64,
+    /// How many of its values are left in its input.
+    pub present: f64,
+    pub non_null: f64,
+    /// The rows of its table.
+    pub table_rows: f64,
+}
+
+impl Estimator<'_> {
+    /// Sizes the domains of `keys`, each given with its input's rows, in the light of each other.
+    pub fn key_domains(&mut self, keys: &[(Facts, f64)]) -> Vec<KeyDomain> {
+        let sizes: Vec<_> = keys
+            .iter()
+            .map(|(key, _)| keys.iter().fold(key.domain, |size, (other, _)| size.min(bound(key, other))))
+            .collect();
+        let smallest = sizes.iter().copied().fold(f64::MAX, f64::min);
+        let each = keys.iter().zip(sizes).map(|((key, rows), size)| {
+            let used = smallest / size;
+            let mut size = (size * key.share).max(1.0);
+            // Whoever picks fewer dates from a calendar than the facts span picks dates that have facts.
+            if used < CLUSTERED && key.share == 1.0 {
+                if key.source.focus <= used {
+                    size = smallest;
+                }
+                self.narrow_to_cluster(key.source.id, used);
+            }
+            let present = key.distinct_in(*rows).min(size);
+            KeyDomain { size, present, non_null: key.non_null, table_rows: key.source.unfiltered_rows }
+        });
+        each.collect()
+    }
+
+    /// After a join that uses a cluster of a table's rows, its finer columns have only that share of their values.
+    fn narrow_to_cluster(&mut self, source: u32, used: f64) {
+        for facts in self.columns.iter_mut().flatten().filter(|facts| facts.source.id == source) {
+            if facts.basis != Basis::Guessed && facts.domain * used > 1.0 {
+                facts.share = (facts.share / used).min(1.0);
+                facts.domain *= used;
+                facts.distinct = facts.distinct.min(facts.domain);
+            }
+        }
+    }
+}
+
+/// How many values `key` can have if it is a foreign key to `other`. Only a loose count gives way to this.
+fn bound(key: &Facts, other: &Facts) -> f64 {
+    let span = |facts: &Facts| facts.range.map(|(low, high)| high - low + 1.0);
+    match (key.basis, span(key), span(other)) {
+        (Basis::Guessed, ..) => other.domain,
+        (Basis::Bounded, Some(own), Some(theirs)) => {
+            let is_dense_key = own == key.source.unfiltered_rows;
+            let may_be_key = other.domain >= other.source.unfiltered_rows;
+            if may_be_key && !is_dense_key { (other.domain * own / theirs).max(1.0) } else { f64::MAX }
+        }
+        _ => f64::MAX,
+    }
+}
+
+/// The size of the domain of several keys between two tables, which is far less than the product of theirs.
+///
+/// One of the tables is taken to be unique on them. That is the smaller one if it has a whole
+/// number of rows for each value of a key, as a table of every item in each of its stores does.
+pub fn composite_domain(pairs: &[(KeyDomain, KeyDomain)]) -> f64 {
+    let product: f64 = pairs.iter().map(|(a, b)| a.size.max(b.size)).product();
+    let widest = pairs.iter().map(|(a, b)| a.size.max(b.size)).fold(1.0, f64::max);
+    let smaller = pairs.iter().map(|(a, b)| if a.table_rows <= b.table_rows { a } else { b });
+    let is_grid = |key: &&KeyDomain| key.size * key.size > key.table_rows && key.table_rows % key.size == 0.0;
+    let rows = match smaller.clone().find(is_grid) {
+        Some(key) => key.table_rows,
+        None => pairs.iter().map(|(a, b)| a.table_rows.max(b.table_rows)).fold(1.0, f64::max),
+    };
+    product.min(rows).max(widest)
+}

@@ -1,0 +1,274 @@
+//! Estimates of rows and of distinct values. They choose plans, and never decide an answer.
+//!
+//! Each column's facts are recorded once, at the node that defines it; higher up, the number of
+//! rows caps them. So estimating a node copies nothing from its inputs.
+
+mod keys;
+mod scan;
+mod selectivity;
+
+use foldhash::HashMap;
+use oribi_functions::{ColumnId, Expr, ExprKind};
+use oribi_types::{Type, Value};
+
+pub use keys::{KeyDomain, composite_domain};
+
+use super::Optimizer;
+use crate::plan::{Branch, Node, Plan, SharedId};
+
+/// Estimates stay finite however many tables are multiplied.
+const MAX_ROWS: f64 = 1e30;
+const ROWS_PER_SET_CALL: f64 = 5.0;
+const RECURSION_ROUNDS: f64 = 10.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    /// Nothing is known but the number of rows.
+    Guessed,
+    /// There is no room for more values between the least and the greatest.
+    Bounded,
+    Counted,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// The distinct values in the whole of the column's table.
+    pub domain: f64,
+    pub basis: Basis,
+    /// The share of the domain that filters on this very column let through.
+    pub share: f64,
+    /// The distinct values that all of the table's filters leave.
+    pub distinct: f64,
+    pub non_null: f64,
+    /// The least and greatest value, as stored.
+    pub range: Option<(f64, f64)>,
+    pub source: Source,
+}
+
+/// The scan, or other node, whose rows a column describes.
+#[derive(Clone, Copy, Debug)]
+pub struct Source {
+    pub id: u32,
+    pub unfiltered_rows: f64,
+    pub rows: f64,
+    /// The selectivity of its most selective filter.
+    pub focus: f64,
+}
+
+pub struct Estimator<'a> {
+    optimizer: &'a Optimizer<'a>,
+    columns: Vec<Option<Facts>>,
+    /// The rows and columns of each shared definition.
+    shared: HashMap<SharedId, (f64, Vec<ColumnId>)>,
+    sources: u32,
+}
+
+impl Facts {
+    fn guessed(source: Source) -> Facts {
+        let (domain, distinct) = (source.unfiltered_rows.max(1.0), source.rows.max(1.0).powf(0.7));
+        Facts { domain, basis: Basis::Guessed, share: 1.0, distinct, non_null: 1.0, range: None, source }
+    }
+
+    fn counted(self, distinct: f64) -> Facts {
+        Facts { domain: distinct, basis: Basis::Counted, share: 1.0, distinct, range: None, ..self }
+    }
+
+    /// The distinct values among this many rows.
+    pub fn distinct_in(&self, rows: f64) -> f64 {
+        self.distinct.min(rows).max(1.0)
+    }
+}
+
+/// How many of `values` equally likely values turn up in `draws`.
+fn drawn(values: f64, draws: f64) -> f64 {
+    -values * (-draws / values).exp_m1()
+}
+
+pub fn clamped(rows: f64) -> f64 {
+    rows.clamp(1.0, MAX_ROWS)
+}
+
+impl<'a> Estimator<'a> {
+    pub fn new(optimizer: &'a Optimizer<'a>) -> Self {
+        Estimator { optimizer, columns: Vec::new(), shared: HashMap::default(), sources: 0 }
+    }
+
+    pub fn column(&self, column: ColumnId) -> Option<&Facts> {
+        self.columns.get(column.0 as usize)?.as_ref()
+    }
+
+    fn record(&mut self, column: ColumnId, facts: Facts) {
+        let index = column.0 as usize;
+        if self.columns.len() <= index {
+            self.columns.resize(index + 1, None);
+        }
+        self.columns[index] = Some(facts);
+    }
+
+    fn new_source(&mut self, rows: f64) -> Source {
+        self.sources += 1;
+        Source { id: self.sources, unfiltered_rows: rows, rows, focus: 1.0 }
+    }
+
+    /// The facts of an expression over this many rows.
+    pub fn facts(&self, expr: &Expr, rows: f64) -> Facts {
+        let unknown = Facts::guessed(Source { id: 0, unfiltered_rows: rows, rows, focus: 1.0 });
+        let children = expr.children();
+        let mut varying = children.iter().filter(|child| child.as_literal().is_none());
+        match (&expr.kind, varying.next(), varying.next()) {
+            (ExprKind::Column(id), ..) => self.column(*id).copied().unwrap_or(unknown),
+            (ExprKind::Literal(_), ..) => unknown.counted(1.0),
+            _ if expr.ty == Type::Bool => unknown.counted(2.0),
+            (ExprKind::Case { branches, otherwise }, ..) => {
+                let results = branches.iter().map(|(_, result)| result).chain([&**otherwise]);
+                unknown.counted(results.map(|result| self.facts(result, rows).distinct).sum())
+            }
+            (_, Some(input), None) => {
+                let facts = self.facts(input, rows);
+                let same_integers = input.ty.is_integer() && expr.ty.is_integer();
+                match (&expr.kind, calendar_values(expr, input, &facts)) {
+                    (_, Some(values)) => facts.counted(values.min(facts.distinct)),
+                    (ExprKind::Cast { .. }, _) if same_integers => facts,
+                    _ => Facts { range: None, ..facts },
+                }
+            }
+            _ => unknown,
+        }
+    }
+
+    /// Makes a shared definition known to its readers.
+    pub fn define(&mut self, id: SharedId, definition: &Branch) {
+        self.shared.insert(id, (definition.plan.rows, definition.columns.clone()));
+    }
+
+    /// Estimates a node other than a join, once its inputs have their estimates.
+    pub fn estimate(&mut self, plan: &mut Plan) {
+        let rows = match &plan.node {
+            Node::Scan(scan) => self.scan(scan),
+            Node::Values { columns, rows } => {
+                let facts = Facts::guessed(self.new_source(rows.len() as f64)).counted(rows.len().max(1) as f64);
+                columns.iter().for_each(|column| self.record(column.id, facts));
+                rows.len() as f64
+            }
+            Node::Filter { input, predicates } => input.rows * self.conjunction(predicates),
+            Node::Project { input, columns } => {
+                columns.iter().for_each(|(id, expr)| self.record(*id, self.facts(expr, input.rows)));
+                input.rows
+            }
+            Node::Aggregate(aggregate) => {
+                let input_rows = aggregate.input.rows;
+                let rows = self.groups(aggregate.groups.iter().map(|(_, key)| key), input_rows);
+                let source = self.new_source(rows);
+                for (id, key) in &aggregate.groups {
+                    let facts = self.facts(key, input_rows);
+                    // The keys still stand for the table that they came from, when joined with it or its like.
+                    let unfiltered_rows = rows.max(facts.domain);
+                    let source = Source { unfiltered_rows, focus: facts.source.focus, ..source };
+                    let distinct = if aggregate.groups.len() == 1 { rows } else { facts.distinct_in(rows) };
+                    self.record(*id, Facts { distinct, source, ..facts });
+                }
+                aggregate.calls.iter().for_each(|(id, _)| self.record(*id, Facts::guessed(source)));
+                rows
+            }
+            Node::Expand { input, columns, variants } => {
+                for (position, column) in columns.iter().enumerate() {
+                    let each = variants.iter().map(|variant| self.facts(&variant[position], input.rows));
+                    if let Some(facts) = each.max_by(|a, b| a.distinct.total_cmp(&b.distinct)) {
+                        self.record(column.id, facts);
+                    }
+                }
+                input.rows * variants.len() as f64
+            }
+            Node::Window(window) => window.input.rows,
+            Node::Unnest { input, calls, .. } => {
+                let rows = input.rows * calls.iter().map(series_length).fold(1.0, f64::max);
+                let facts = Facts::guessed(self.new_source(rows));
+                calls.iter().flat_map(|call| &call.columns).for_each(|column| self.record(column.id, facts));
+                rows
+            }
+            Node::Sort { input, limit, .. } => input.rows.min(limit.map_or(MAX_ROWS, |limit| limit as f64)),
+            Node::Limit { input, offset, count } => {
+                let number = |expr: &Option<Expr>| Some(expr.as_ref()?.as_literal()?.as_integer()? as f64);
+                (input.rows - number(offset).unwrap_or(0.0)).min(number(count).unwrap_or(MAX_ROWS))
+            }
+            Node::Union { inputs, columns } => {
+                let rows = inputs.iter().map(|branch| branch.plan.rows).sum();
+                let source = self.new_source(rows);
+                for (position, column) in columns.iter().enumerate() {
+                    let each = inputs.iter().filter_map(|branch| self.column(branch.columns[position]).copied());
+                    let widest = each.max_by(|a, b| a.distinct.total_cmp(&b.distinct));
+                    let facts = widest.unwrap_or(Facts::guessed(source));
+                    let facts = if facts.domain <= 1.0 { facts.counted(inputs.len() as f64) } else { facts };
+                    self.record(column.id, Facts { source, ..facts });
+                }
+                rows
+            }
+            Node::With { body, .. } => body.rows,
+            Node::Recursive { seed, step, columns, .. } => {
+                let rows = seed.plan.rows + step.plan.rows * RECURSION_ROUNDS;
+                let facts = Facts::guessed(self.new_source(rows));
+                columns.iter().for_each(|column| self.record(column.id, facts));
+                rows
+            }
+            Node::Shared { id, columns } => {
+                let (rows, defined) = self.shared.get(id).cloned().unwrap_or_default();
+                let source = self.new_source(rows);
+                for (position, column) in columns {
+                    let facts = defined.get(*position).and_then(|id| self.column(*id)).copied();
+                    let facts = facts.unwrap_or(Facts::guessed(source));
+                    self.record(column.id, Facts { source: Source { id: source.id, rows, ..facts.source }, ..facts });
+                }
+                rows
+            }
+            Node::Join(_) => plan.rows,
+        };
+        plan.rows = if plan.is_empty() { 0.0 } else { clamped(rows) };
+        plan.unfiltered_rows = plan.rows;
+    }
+
+    /// How many groups `keys` make of this many rows. The keys from one table make no more than it has rows.
+    pub fn groups<'e>(&self, keys: impl Iterator<Item = &'e Expr>, rows: f64) -> f64 {
+        let mut sources: Vec<(u32, f64)> = Vec::new();
+        for facts in keys.map(|key| self.facts(key, rows)) {
+            match sources.iter_mut().find(|(id, _)| *id == facts.source.id) {
+                Some((_, values)) => *values = (*values * facts.distinct).min(facts.source.rows),
+                None => sources.push((facts.source.id, facts.distinct)),
+            }
+        }
+        let combinations = clamped(sources.iter().map(|(_, values)| values).product());
+        clamped(drawn(combinations, rows))
+    }
+}
+
+/// How many years, months or days a call such as `extract(year FROM input)` can give.
+fn calendar_values(call: &Expr, input: &Expr, facts: &Facts) -> Option<f64> {
+    const MICROSECONDS_PER_DAY: f64 = 86_400e6;
+    let per_day = match input.ty {
+        Type::Date => 1.0,
+        Type::Timestamp | Type::Timestamptz => MICROSECONDS_PER_DAY,
+        _ => return None,
+    };
+    let (low, high) = facts.range?;
+    let days = (high - low) / per_day * facts.share;
+    let unit = match &call.kind {
+        ExprKind::Cast { .. } if call.ty == Type::Date => "day",
+        ExprKind::Call(_, arguments) => match arguments.first()?.as_literal()? {
+            Value::Text(unit) => unit,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let units =
+        [("year", 365.0), ("quarter", 91.0), ("month", 30.0), ("week", 7.0), ("day", 1.0), ("hour", 1.0 / 24.0)];
+    units.iter().find(|(name, _)| unit.eq_ignore_ascii_case(name)).map(|(_, length)| days / length + 1.0)
+}
+
+fn series_length(call: &crate::plan::SetCall) -> f64 {
+    let number = |position: usize| Some(call.arguments.get(position)?.as_literal()?.as_integer()? as f64);
+    match (call.function.name(), number(0), number(1)) {
+        ("generate_series", Some(first), Some(last)) if call.arguments[0].ty.is_integer() => {
+            (last - first) / number(2).filter(|step| *step != 0.0).unwrap_or(1.0) + 1.0
+        }
+        _ => ROWS_PER_SET_CALL,
+    }
+}

@@ -1,0 +1,74 @@
+//! Estimates every node, and chooses the order and build side of joins by [cost](super::cost).
+//!
+//! Adjacent joins become a [graph] of relations. The [search] finds its cheapest tree, with each
+//! candidate [priced](price) in view of the runtime filters that it would get, and that tree is
+//! [assembled](assemble) with its keys drawn out of the conditions.
+
+mod assemble;
+mod graph;
+mod price;
+mod search;
+
+use oribi_types::Result;
+
+use self::graph::Graph;
+use self::search::Search;
+use super::Optimizer;
+use super::estimate::Estimator;
+use crate::plan::{Branch, Node, Plan, Settings};
+
+pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
+    Orderer { estimator: Estimator::new(optimizer), settings: optimizer.settings }.order(&mut root.plan);
+    Ok(())
+}
+
+struct Orderer<'a> {
+    estimator: Estimator<'a>,
+    settings: &'a Settings,
+}
+
+impl Orderer<'_> {
+    fn order(&mut self, plan: &mut Plan) {
+        if graph::starts_graph(plan) {
+            let (graph, written) = Graph::new(plan.take(), self);
+            let mut search = Search::new(&graph, self.settings.runtime_filters);
+            let best = if self.settings.join_reordering { search.cheapest() } else { search.as_written(&written) };
+            let candidates = search.candidates;
+            *plan = assemble::assemble(graph, &candidates, best);
+            return;
+        }
+        match &mut plan.node {
+            Node::With { id, definition, body } => {
+                self.order(&mut definition.plan);
+                self.estimator.define(*id, definition);
+                self.order(body);
+            }
+            Node::Recursive { id, seed, step, .. } => {
+                self.order(&mut seed.plan);
+                self.estimator.define(*id, seed);
+                self.order(&mut step.plan);
+            }
+            _ => plan.inputs_mut().into_iter().for_each(|input| self.order(input)),
+        }
+        self.estimator.estimate(plan);
+    }
+}
+
+/// A set of a graph's relations, one bit each.
+type Relations = u128;
+
+fn single(relation: usize) -> Relations {
+    1 << relation
+}
+
+fn members(mut set: Relations) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let next = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        next
+    })
+}
+
+fn is_within(part: Relations, whole: Relations) -> bool {
+    part & !whole == 0
+}

@@ -1,0 +1,204 @@
+//! The rows and cost of joining two candidates.
+//!
+//! A join's runtime filter drops rows at the scans beneath its probe side, so it also makes all
+//! the work on the way up from those scans cheaper. Each candidate therefore knows, for each of
+//! its relations, how much of its cost a filter on that relation could avoid.
+
+use super::graph::{Attachment, Class, Graph, Member, Predicate};
+use super::{Relations, is_within, members};
+use crate::optimize::cost;
+use crate::optimize::estimate::clamped;
+use crate::plan::JoinKind;
+
+/// Filters are not free or always exact. So of two orders, that with the selective join first is still the better.
+const FILTER_LEAK: f64 = 0.1;
+/// Estimates of anti joins stay away from zero, since nobody asks for what cannot be there.
+const LEAST_UNMATCHED: f64 = 0.1;
+
+/// One way to join a set of relations.
+pub struct Candidate {
+    pub relations: Relations,
+    pub rows: f64,
+    pub cost: f64,
+    /// By relation.
+    pub avoidable: Vec<f64>,
+    /// The candidates that probe and that are built.
+    pub inputs: Option<(usize, usize)>,
+}
+
+/// How two sets of relations join, whichever side is built.
+pub struct Edge<'a> {
+    /// With the set that is the attached relation.
+    pub attachment: Option<(&'a Attachment, Relations)>,
+    pub keyed: bool,
+    /// Whether any key or condition relates the two.
+    pub connected: bool,
+    /// Before and after the predicates that are applied above an attached relation's join.
+    pub joined_rows: f64,
+    pub rows: f64,
+}
+
+pub struct Price {
+    pub cost: f64,
+    own: cost::JoinCost,
+    /// The probe side's relation that a runtime filter helps most, and the share of its avoidable cost that remains.
+    filtered: Option<(usize, f64)>,
+}
+
+impl Class {
+    /// The member among `side` that has the fewest values.
+    pub fn narrowest(&self, side: Relations) -> Option<&Member> {
+        self.among(side).min_by(|a, b| a.domain.size.total_cmp(&b.domain.size))
+    }
+
+    fn among(&self, side: Relations) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(move |member| member.relations & side != 0)
+    }
+
+    pub fn crosses(&self, a: Relations, b: Relations) -> bool {
+        self.relations & a != 0 && self.relations & b != 0
+    }
+
+    fn size(&self, a: Relations, b: Relations) -> f64 {
+        [a, b]
+            .into_iter()
+            .filter_map(|side| self.narrowest(side))
+            .fold(1.0, |size, member| member.domain.size.max(size))
+    }
+
+    /// The share of the probe side's rows whose key the build side has.
+    pub fn filter_selectivity(&self, probe: Relations, build: &Candidate) -> f64 {
+        let present = self.among(build.relations).fold(build.rows, |least, member| least.min(member.domain.present));
+        (present / self.size(probe, build.relations)).min(1.0)
+    }
+}
+
+/// As [`Class::filter_selectivity`], for a key of an attached relation.
+pub fn key_selectivity(probe: &Member, build: &Member, build_rows: f64) -> f64 {
+    (build.domain.present.min(build_rows) / probe.domain.size.max(build.domain.size)).min(1.0)
+}
+
+impl Predicate {
+    /// Whether the join of these sets is the first at which it can be tested.
+    pub fn applies(&self, a: Relations, b: Relations) -> bool {
+        let applied = |side: Relations| is_within(self.relations, side) && !side.is_power_of_two();
+        is_within(self.relations, a | b) && !applied(a) && !applied(b)
+    }
+
+    fn is_key(&self, a: Relations, b: Relations) -> bool {
+        let fits = |x: Relations, y: Relations| x != 0 && y != 0 && is_within(x, a) && is_within(y, b);
+        self.sides.is_some_and(|(x, y)| fits(x, y) || fits(y, x))
+    }
+}
+
+impl Edge<'_> {
+    /// The kind of join, if it can run with `build` as its right side.
+    pub fn kind(&self, build: Relations) -> Option<JoinKind> {
+        match self.attachment {
+            None => Some(JoinKind::Inner),
+            Some((attachment, attached)) if attached == build => Some(attachment.kind.clone()),
+            Some((attachment, _)) => attachment.kind.mirrored(),
+        }
+    }
+}
+
+impl Graph {
+    fn attachment(&self, set: Relations) -> Option<&Attachment> {
+        set.is_power_of_two().then(|| self.relations[set.trailing_zeros() as usize].attachment.as_ref()).flatten()
+    }
+
+    /// `None` if the two may not join yet.
+    pub fn edge(&self, a: &Candidate, b: &Candidate) -> Option<Edge<'_>> {
+        let (attached, other, attachment) = match (self.attachment(a.relations), self.attachment(b.relations)) {
+            (None, None) => return Some(self.inner_edge(a, b)),
+            (Some(attachment), None) => (a, b, attachment),
+            (None, Some(attachment)) => (b, a, attachment),
+            (Some(_), Some(_)) => return None,
+        };
+        if !is_within(attachment.requires, other.relations) {
+            return None;
+        }
+        let padded = other.rows * (attachment.fanout + 1.0 - attachment.matched).max(1.0);
+        let joined_rows = clamped(match attachment.kind {
+            JoinKind::Semi => other.rows * attachment.matched,
+            JoinKind::Anti => other.rows * (1.0 - attachment.matched).max(LEAST_UNMATCHED),
+            JoinKind::Left => padded,
+            JoinKind::Full => padded.max(attached.rows),
+            _ => other.rows,
+        });
+        let above = self.predicates.iter().filter(|predicate| predicate.applies(a.relations, b.relations));
+        let rows = clamped(above.fold(joined_rows, |rows, predicate| rows * predicate.selectivity));
+        let hashes_test = matches!(attachment.kind, JoinKind::Mark { .. }) && attachment.conditions.is_empty();
+        let keyed = !attachment.keys.is_empty() || hashes_test;
+        Some(Edge { attachment: Some((attachment, attached.relations)), keyed, connected: true, joined_rows, rows })
+    }
+
+    fn inner_edge(&self, a: &Candidate, b: &Candidate) -> Edge<'_> {
+        let (mut rows, a, b) = (a.rows * b.rows, a.relations, b.relations);
+        let mut keys = 0;
+        for class in self.classes.iter().filter(|class| class.crosses(a, b)) {
+            let unjoined = [a, b].map(|side| class.relations & side).into_iter().filter(|side| side.is_power_of_two());
+            let non_null: f64 = unjoined.flat_map(|side| class.among(side)).map(|it| it.domain.non_null).product();
+            rows *= non_null / class.size(a, b);
+            keys += 1;
+        }
+        if keys > 1 {
+            let crossing = self.composites.iter().filter(|(pair, _)| pair & a != 0 && pair & b != 0);
+            rows *= crossing.fold(1.0, |most: f64, (_, correction)| most.max(*correction));
+        }
+        let (mut keyed, mut connected) = (keys > 0, keys > 0);
+        for predicate in self.predicates.iter().filter(|predicate| predicate.applies(a, b)) {
+            let is_key = predicate.is_key(a, b);
+            // Further keys between the same rows mostly repeat what the first has said.
+            rows *= if is_key && keyed { predicate.selectivity.powf(0.25) } else { predicate.selectivity };
+            keyed |= is_key;
+            connected = true;
+        }
+        Edge { attachment: None, keyed, connected, joined_rows: clamped(rows), rows: clamped(rows) }
+    }
+
+    pub fn price(&self, edge: &Edge, probe: &Candidate, build: &Candidate, with_filters: bool) -> Option<Price> {
+        let kind = edge.kind(build.relations)?;
+        let (mut filtered, mut saved, mut probing) = (None, 0.0, 1.0);
+        let mut consider = |target: &Member, selectivity: f64| {
+            let Some(relation) = members(target.relations).next().filter(|_| target.filterable) else { return };
+            let remaining = selectivity + FILTER_LEAK * (1.0 - selectivity);
+            probing = remaining.min(probing);
+            if probe.avoidable[relation] * (1.0 - remaining) > saved {
+                (filtered, saved) = (Some((relation, remaining)), probe.avoidable[relation] * (1.0 - remaining));
+            }
+        };
+        match edge.attachment {
+            _ if !with_filters || !kind.drops_unmatched_left() => {}
+            Some((attachment, attached)) => {
+                for (other, own, _) in attachment.keys.iter().filter(|(.., nulls_equal)| !nulls_equal) {
+                    let (target, source) = if attached == build.relations { (other, own) } else { (own, other) };
+                    consider(target, key_selectivity(target, source, build.rows));
+                }
+            }
+            None => {
+                for class in self.classes.iter().filter(|class| class.crosses(probe.relations, build.relations)) {
+                    let selectivity = class.filter_selectivity(probe.relations, build);
+                    class.among(probe.relations).for_each(|target| consider(target, selectivity));
+                }
+            }
+        }
+        let own = cost::join(&kind, edge.keyed, probe.rows * probing, build.rows, edge.joined_rows);
+        Some(Price { cost: probe.cost - saved + build.cost + own.probe + own.build, own, filtered })
+    }
+}
+
+impl Price {
+    /// The joined candidate's [`Candidate::avoidable`].
+    pub fn avoidable(&self, probe: &Candidate, build: &Candidate) -> Vec<f64> {
+        let mut avoidable = build.avoidable.clone();
+        members(build.relations).for_each(|relation| avoidable[relation] += self.own.build);
+        let (most, remaining) = self.filtered.map_or((0.0, 1.0), |(relation, it)| (probe.avoidable[relation], it));
+        for relation in members(probe.relations) {
+            // The work that two relations' filters could avoid largely overlaps, and is saved only once.
+            let before = probe.avoidable[relation];
+            avoidable[relation] = before - before.min(most) * (1.0 - remaining) + self.own.probe;
+        }
+        avoidable
+    }
+}

@@ -1,0 +1,97 @@
+//! A bound query to the fragment that runs it, through one ordered list of passes.
+
+mod build;
+pub mod cost;
+mod estimate;
+mod exprs;
+mod flatten;
+mod join_order;
+mod properties;
+mod prune;
+mod push_filters;
+mod rename;
+mod runtime_filters;
+mod shared;
+mod simplify;
+mod top_n;
+mod unnest;
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use oribi_functions::Context;
+use oribi_snapshot::Table;
+use oribi_types::{Result, Value};
+
+use crate::bind::BoundQuery;
+use crate::plan::{Branch, Fragment, Ids, Settings};
+
+type Pass = fn(&mut Branch, &mut Optimizer) -> Result<()>;
+
+/// Each pass leaves a plan that gives the same rows. Those that tidy up run again after those that make a mess.
+const PASSES: &[(&str, Pass)] = &[
+    ("prune columns", prune::run),
+    ("simplify expressions", simplify::run),
+    ("inline single uses", shared::inline_single_uses),
+    ("flatten projections", flatten::run),
+    ("push filters", push_filters::run),
+    ("unnest subqueries", unnest::run),
+    ("prune columns", prune::run),
+    ("flatten projections", flatten::run),
+    ("push filters", push_filters::run),
+    ("top-n", top_n::run),
+    ("prune columns", prune::run),
+    ("flatten projections", flatten::run),
+    ("order joins", join_order::run),
+    ("runtime filters", runtime_filters::run),
+];
+
+/// What has been learnt of columns by reading them, beyond what their footers say.
+pub trait Observations {
+    fn column(&self, table: &Table, index: usize) -> Option<Observation>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub distinct: u64,
+    /// Rows spread over the table; the same rows for each of its columns.
+    pub sample: ArrayRef,
+}
+
+/// What every pass may consult.
+struct Optimizer<'a> {
+    ids: Ids,
+    parameters: &'a [Value],
+    settings: &'a Settings,
+    observations: &'a dyn Observations,
+    context: &'a Arc<dyn Context>,
+}
+
+/// The fragment holds the values of `parameters` and of stable functions such as `now()`, so it serves one execution.
+pub fn optimize(
+    query: BoundQuery,
+    parameters: &[Value],
+    settings: &Settings,
+    observations: &dyn Observations,
+    context: &Arc<dyn Context>,
+) -> Result<Fragment> {
+    optimize_traced(query, parameters, settings, observations, context, &mut |_, _, _| {})
+}
+
+/// As [`optimize`], and shows `trace` the name of each pass with the plan that it left.
+pub fn optimize_traced(
+    query: BoundQuery,
+    parameters: &[Value],
+    settings: &Settings,
+    observations: &dyn Observations,
+    context: &Arc<dyn Context>,
+    trace: &mut dyn FnMut(&str, &Branch, &Ids),
+) -> Result<Fragment> {
+    let mut root = query.root;
+    let mut optimizer = Optimizer { ids: query.ids, parameters, settings, observations, context };
+    for (name, pass) in PASSES {
+        pass(&mut root, &mut optimizer)?;
+        trace(name, &root, &optimizer.ids);
+    }
+    Ok(Fragment { plan: root.plan, output: root.columns, ids: optimizer.ids, settings: settings.clone() })
+}

@@ -1,0 +1,141 @@
+//! Lets each join's keys, once built, filter the scans beneath its probe side, and lowers the estimates to match.
+//!
+//! ```text
+//! Join on k = p                    Join on k = p, publishing F
+//!   Aggregate by k := l      =>      Aggregate by k := l
+//!     Scan l                           Scan l where l in F
+//!   Scan p where ...                 Scan p where ...
+//! ```
+//!
+//! A filter goes wherever dropping a row changes only rows that have the same key, since the join
+//! drops those anyway. So it passes a grouping by that key, but not a limit, nor a sum of it.
+
+use oribi_functions::{ColumnId, Expr};
+use oribi_types::Result;
+
+use super::Optimizer;
+use super::estimate::clamped;
+use super::exprs::{definition, widened};
+use crate::plan::{Branch, JoinKind, Node, Plan, RuntimeFilterId};
+
+/// A filter is not worth building from this many times the rows that it could drop.
+const MAX_BUILD_TO_PROBE: f64 = 4.0;
+
+pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
+    if !optimizer.settings.runtime_filters {
+        return Ok(());
+    }
+    let mut filters = 0;
+    root.plan.walk_mut(&mut |plan| {
+        let Node::Join(join) = &mut plan.node else { return };
+        if !join.kind.drops_unmatched_left() || join.right.rows > MAX_BUILD_TO_PROBE * join.left.unfiltered_rows {
+            return;
+        }
+        let is_whole_table =
+            matches!(&join.right.node, Node::Scan(it) if it.filters.is_empty() && it.runtime_filters.is_empty());
+        let narrowed = join.right.rows / join.right.unfiltered_rows.max(1.0);
+        let least = join.keys.iter().map(|key| key.selectivity).fold(1.0, f64::min);
+        let mut to_lower = true;
+        for key in &mut join.keys {
+            let Some(column) = filtered_column(&key.left) else { continue };
+            if key.nulls_equal || is_whole_table && key.selectivity >= 1.0 {
+                continue;
+            }
+            // The keys of one join mostly drop the same rows, so only the best of them counts.
+            let lowers = key.selectivity == least && std::mem::take(&mut to_lower);
+            let selectivity = if lowers { key.selectivity * narrowed } else { 1.0 };
+            let filter = Filter { id: RuntimeFilterId(filters), selectivity };
+            if filter.attach(&mut join.left, column) {
+                key.runtime_filter = Some(filter.id);
+                filters += 1;
+            }
+        }
+    });
+    Ok(())
+}
+
+/// The column whose stored integers are the values of `key`.
+fn filtered_column(key: &Expr) -> Option<ColumnId> {
+    let stored = widened(key).filter(|input| input.ty.is_integer() && key.ty.is_integer()).unwrap_or(key);
+    stored.as_column().filter(|_| key.ty.orders_as_integer())
+}
+
+/// Whether a filter on `key` would reach any scan of `plan`.
+pub fn can_filter(plan: &Plan, key: &Expr) -> bool {
+    fn reaches(plan: &Plan, column: ColumnId) -> bool {
+        let inputs = plan.inputs();
+        scans(plan, column) || routes(plan, column).into_iter().any(|(input, column)| reaches(inputs[input], column))
+    }
+    filtered_column(key).is_some_and(|column| reaches(plan, column))
+}
+
+fn scans(plan: &Plan, column: ColumnId) -> bool {
+    matches!(&plan.node, Node::Scan(scan) if scan.columns.iter().any(|scanned| scanned.column.id == column))
+}
+
+/// The inputs, by position, that a filter on `column` may go on to, each with its column there.
+fn routes(plan: &Plan, column: ColumnId) -> Vec<(usize, ColumnId)> {
+    let through = |definitions: &[(ColumnId, Expr)]| {
+        definition(definitions, column).and_then(filtered_column).map(|source| (0, source)).into_iter().collect()
+    };
+    match &plan.node {
+        Node::Filter { .. } | Node::Sort { limit: None, .. } | Node::Unnest { .. } | Node::Expand { .. } => {
+            vec![(0, column)]
+        }
+        Node::With { .. } => vec![(1, column)],
+        Node::Project { columns, .. } => through(columns),
+        Node::Aggregate(aggregate) if aggregate.standing_groups.is_empty() => through(&aggregate.groups),
+        Node::Window(window) if window.partition_by.iter().any(|key| key.as_column() == Some(column)) => {
+            vec![(0, column)]
+        }
+        Node::Union { inputs, columns } => match columns.iter().position(|own| own.id == column) {
+            Some(position) => inputs.iter().map(|branch| branch.columns[position]).enumerate().collect(),
+            None => Vec::new(),
+        },
+        Node::Join(join) => {
+            let side = usize::from(join.right.column_set().contains(column));
+            // Dropping a second match would hide an error.
+            if side == 1 && join.kind == JoinKind::Single {
+                return Vec::new();
+            }
+            // A row of the other side with another key gives only rows with that key or with NULL, which are dropped.
+            let pairs =
+                join.keys.iter().filter_map(|key| Some([filtered_column(&key.left)?, filtered_column(&key.right)?]));
+            let equivalent = pairs.filter(|pair| pair[side] == column).map(|pair| (1 - side, pair[1 - side]));
+            [(side, column)].into_iter().chain(equivalent.take(1)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+struct Filter {
+    id: RuntimeFilterId,
+    selectivity: f64,
+}
+
+impl Filter {
+    /// Whether it reached a scan.
+    fn attach(&self, plan: &mut Plan, column: ColumnId) -> bool {
+        let mut reached = scans(plan, column);
+        let mut routes = routes(plan, column);
+        match &mut plan.node {
+            Node::Scan(scan) if reached => scan.runtime_filters.push((self.id, column)),
+            // Once this filter has narrowed a lower join's build side, that join's own filter says it all.
+            Node::Join(join) if routes.len() == 2 && join.kind.drops_unmatched_left() => {
+                routes.sort_unstable();
+                if join.right.rows <= join.left.rows && self.attach(&mut join.right, routes[1].1) {
+                    (reached, routes) = (true, Vec::new());
+                }
+            }
+            _ => {}
+        }
+        let mut inputs = plan.inputs_mut();
+        for (input, column) in routes {
+            reached |= self.attach(inputs[input], column);
+        }
+        if reached {
+            plan.rows = clamped(plan.rows * self.selectivity);
+        }
+        reached
+    }
+}
