@@ -1,6 +1,7 @@
 //! Fragments to running pipelines.
 
 pub mod parquet;
+mod window;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,0 +1,75 @@
+//! Where partitions and peer groups begin.
+
+use std::ops::Range;
+
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::kernels::cmp::distinct;
+use oribi_functions::{Expr, comparable};
+use oribi_planner::plan::Window;
+use oribi_types::Result;
+
+use super::Input;
+
+pub(super) struct Partitions {
+    /// The first row of each peer group, and then the number of rows.
+    group_starts: Vec<u32>,
+    /// The first peer group of each partition, and then the number of groups.
+    first_groups: Vec<u32>,
+}
+
+/// Where one row stands.
+pub(super) struct Place<'a> {
+    pub row: u32,
+    /// The first row of each peer group of its partition, and then the end of the partition.
+    pub group_starts: &'a [u32],
+    /// Its own peer group, as an index into those.
+    pub group: usize,
+}
+
+impl Place<'_> {
+    pub fn partition(&self) -> Range<u32> {
+        self.group_starts[0]..self.group_starts[self.group_starts.len() - 1]
+    }
+
+    pub fn peers(&self) -> Range<u32> {
+        self.group_starts[self.group]..self.group_starts[self.group + 1]
+    }
+}
+
+impl Partitions {
+    pub fn find(window: &Window, input: &Input) -> Result<Partitions> {
+        let new_partition = changes(window.partition_by.iter(), input)?;
+        let new_group = &changes(window.order_by.iter().map(|key| &key.expr), input)? | &new_partition;
+        let (mut group_starts, mut first_groups) = (vec![0], vec![0]);
+        for previous in new_group.set_indices() {
+            if new_partition.value(previous) {
+                first_groups.push(group_starts.len() as u32);
+            }
+            group_starts.push(previous as u32 + 1);
+        }
+        first_groups.push(group_starts.len() as u32);
+        group_starts.push(input.rows as u32);
+        Ok(Partitions { group_starts, first_groups })
+    }
+
+    /// Calls `f` on each row in order.
+    pub fn map<T>(&self, mut f: impl FnMut(&Place) -> T) -> Vec<T> {
+        let mut results = Vec::with_capacity(self.group_starts[self.group_starts.len() - 1] as usize);
+        for groups in self.first_groups.windows(2) {
+            let group_starts = &self.group_starts[groups[0] as usize..=groups[1] as usize];
+            for (group, rows) in group_starts.windows(2).enumerate() {
+                results.extend((rows[0]..rows[1]).map(|row| f(&Place { row, group_starts, group })));
+            }
+        }
+        results
+    }
+}
+
+/// For each row but the last, whether the next row differs from it in any key.
+fn changes<'a>(mut keys: impl Iterator<Item = &'a Expr>, input: &Input) -> Result<BooleanBuffer> {
+    let pairs = input.rows - 1;
+    keys.try_fold(BooleanBuffer::new_unset(pairs), |changed, key| {
+        let values = comparable(&input.evaluate(key)?, &key.ty)?;
+        Ok(&changed | distinct(&values.slice(0, pairs), &values.slice(1, pairs))?.values())
+    })
+}
