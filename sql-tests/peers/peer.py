@@ -11,6 +11,7 @@ import json
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ def files(table: Path) -> str:
 def start_duckdb(setup: Setup, relation: str) -> Engine:
     import duckdb
 
+    # DuckDB advises `sql` over `execute` for Arrow results, but it measures slower on results of this size.
+    warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
     database = duckdb.connect(
         config={
             "threads": setup.threads,

@@ -1,10 +1,15 @@
 //! Data at any scale and the queries to run on it. Each workload has a folder under `workloads/`.
 
+#[path = "../workloads/dashboard/mod.rs"]
+mod dashboard;
+#[path = "../workloads/nested/mod.rs"]
+pub mod nested;
 #[path = "../workloads/tpcds/mod.rs"]
 mod tpcds;
 #[path = "../workloads/tpch/mod.rs"]
 pub mod tpch;
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -15,7 +20,7 @@ use crate::environment::{data_folder, python_tool};
 use crate::peer::{Peer, PeerKind, Resources};
 use crate::{Row, output_of, python, source_folder};
 
-pub static ALL: &[&Workload] = &[&tpch::WORKLOAD, &tpcds::WORKLOAD];
+pub static ALL: &[&Workload] = &[&tpch::WORKLOAD, &tpcds::WORKLOAD, &nested::WORKLOAD, &dashboard::WORKLOAD];
 
 pub fn named(name: &str) -> Result<&'static Workload> {
     let names = || ALL.iter().map(|workload| workload.name).collect::<Vec<_>>().join(", ");
@@ -84,10 +89,9 @@ impl Workload {
         })?;
         match layout {
             Layout::Generated => Ok(generated),
-            Layout::Scattered => cached(&format!("{name}-scattered"), |folder| {
-                output_of(python().arg(source_folder().join("workloads/scatter.py")).args([&generated, folder]))?;
-                Ok(())
-            }),
+            Layout::Scattered => {
+                cached(&format!("{name}-scattered"), |folder| run_generator("scatter.py", &generated, folder))
+            }
         }
     }
 
@@ -129,6 +133,17 @@ fn cached(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf>
         }
     }
     Ok(path)
+}
+
+/// The queries of a file in which each has a `-- name` line before it.
+fn named_queries(text: &str) -> Vec<Query> {
+    let queries = text.split_terminator(";\n").filter_map(|query| query.trim().strip_prefix("-- ")?.split_once('\n'));
+    queries.map(|(name, sql)| Query::new(name.to_owned(), sql.to_owned())).collect()
+}
+
+fn run_generator(script: &str, input: impl AsRef<OsStr>, folder: &Path) -> Result<()> {
+    let workloads = source_folder().join("workloads");
+    output_of(python().env("PYTHONPATH", &workloads).arg(workloads.join(script)).arg(input).arg(folder)).map(drop)
 }
 
 fn generate_tpc(benchmark: &str, scale: f64, folder: &Path) -> Result<()> {

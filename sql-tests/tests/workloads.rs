@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use itertools::iproduct;
 use oribi_sql_tests::answer::{Agreement, compare, same_as_peer};
-use oribi_sql_tests::workload::{self, Layout, Query, Workload, tpch};
+use oribi_sql_tests::workload::{self, Layout, Query, Workload, nested, tpch};
 use oribi_sql_tests::{Mode, Row, Server, Trial, output_of, trial};
 
 use crate::Options;
@@ -39,9 +39,10 @@ pub fn trials(options: &Options) -> Vec<Trial> {
         let test = trial(name, move || agrees_with_duckdb(workload, 1.0, Layout::Generated, mode, &only));
         trials.push(test.with_ignored_flag(true));
     }
-    for mode in CODEGEN_AND_CACHE {
-        let only = options.only.clone();
-        trials.push(trial(format!("published/tpch/{}", mode.name), move || psql_gets_published_answers(mode, &only)));
+    for (workload, mode) in iproduct!([&tpch::WORKLOAD, &nested::WORKLOAD], CODEGEN_AND_CACHE) {
+        let (name, only) = (format!("published/{}/{}", workload.name, mode.name), options.only.clone());
+        let test = trial(name, move || psql_gets_published_answers(workload, mode, &only));
+        trials.push(test.with_ignored_flag(workload.name != tpch::WORKLOAD.name));
     }
     trials
 }
@@ -59,9 +60,9 @@ fn agrees_with_duckdb(workload: &Workload, scale: f64, layout: Layout, mode: Mod
     server.finish()
 }
 
-fn psql_gets_published_answers(mode: Mode, only: &[String]) -> Result<()> {
-    let server = Server::builder().lake(tpch::WORKLOAD.lake(1.0, Layout::Generated)?).start()?;
-    check_each(&tpch::WORKLOAD.queries(1.0, only)?, |_, query| {
+fn psql_gets_published_answers(workload: &Workload, mode: Mode, only: &[String]) -> Result<()> {
+    let server = Server::builder().lake(workload.lake(1.0, Layout::Generated)?).start()?;
+    check_each(&workload.queries(1.0, only)?, |_, query| {
         let mut psql = server.psql();
         psql.args(["--quiet", "--tuples-only", "--no-align"]);
         psql.args(mode.settings.iter().map(|(name, value)| format!("--command=SET {name} = '{value}'")));

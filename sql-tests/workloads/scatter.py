@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
+import tables
 
 WRITERS: list[dict[str, Any]] = [
     {"compression": "zstd", "data_page_version": "2.0"},
@@ -20,17 +21,19 @@ ROW_GROUPS_PER_FILE = 5
 
 
 def scatter(source: Path, target: Path) -> None:
-    table = pq.read_table(source)
+    table = tables.read(source)
     order = list(range(table.num_rows))
     random.Random(0).shuffle(order)
-    target.mkdir(parents=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
     for number, options in enumerate(WRITERS):
         rows = order[number :: len(WRITERS)]
         part = table.take(rows) if rows else table.slice(0, 0)
         group_size = len(rows) // ROW_GROUPS_PER_FILE + 1
-        pq.write_table(part, target / f"part-{number}.parquet", row_group_size=group_size, **options)
+        pq.write_table(part, f"{target}-{number}.parquet", row_group_size=group_size, **options)
 
 
 if __name__ == "__main__":
-    for path in Path(sys.argv[1]).iterdir():
-        scatter(path, Path(sys.argv[2]) / path.stem)
+    lake, copy = Path(sys.argv[1]), Path(sys.argv[2])
+    for path in lake.rglob("*.parquet"):
+        folder = path.stem if path.parent == lake else path.parent.relative_to(lake)
+        scatter(path, copy / folder / path.stem)

@@ -40,27 +40,29 @@ const PARAMETERS: [&[&str]; 22] = [
     &["13", "31", "23", "29", "30", "18", "17"],
 ];
 
-/// Fills in the parameters of query `number`.
-pub(super) fn substitute(template: &str, number: usize, scale: f64) -> String {
+/// Gives the template of query `number` its parameters and its row limit, which the specification lists beside it.
+pub(super) fn complete(template: &str, number: usize, scale: f64) -> Query {
     // From the last, so that `:1` does not match the start of `:10`.
     let values = PARAMETERS[number - 1].iter().enumerate().rev();
     let sql = values.fold(template.to_owned(), |sql, (index, value)| sql.replace(&format!(":{}", index + 1), value));
-    sql.replace(":fraction", &format!("{:.10}", 0.0001 / scale))
+    let limit = match number {
+        2 | 18 | 21 => "\nlimit 100",
+        3 => "\nlimit 10",
+        10 => "\nlimit 20",
+        _ => "",
+    };
+    let sql = sql.replace(":fraction", &format!("{:.10}", 0.0001 / scale)) + limit;
+    Query { has_ties: number == 11, ..Query::new(format!("q{number}"), sql) }
 }
 
 fn query(number: usize, scale: f64) -> Result<Query> {
-    let template = queries::query(number as i32).context("TPC-H has 22 queries")?;
-    let sql = substitute(template.trim().trim_end_matches(';'), number, scale);
-    let sql = match number {
-        1 => sql.replace("day (3)", "day"),
-        // The specification gives row limits beside the texts.
-        2 | 18 | 21 => format!("{sql}\nlimit 100"),
-        3 => format!("{sql}\nlimit 10"),
-        10 => format!("{sql}\nlimit 20"),
-        15 => view_as_common_table(&sql.replace(":s", "")).context("query 15 creates a view, reads it and drops it")?,
-        _ => sql,
+    let template = queries::query(number as i32).context("TPC-H has 22 queries")?.trim().trim_end_matches(';');
+    let template = match number {
+        1 => template.replace("day (3)", "day"),
+        15 => view_as_common_table(&template.replace(":s", "")).context("query 15 creates a view and reads it")?,
+        _ => template.to_owned(),
     };
-    Ok(Query { has_ties: number == 11, ..Query::new(format!("q{number}"), sql) })
+    Ok(complete(&template, number, scale))
 }
 
 fn view_as_common_table(sql: &str) -> Option<String> {
