@@ -112,7 +112,7 @@ impl DiskCache {
                     }
                 }
                 Err(guard) => {
-                    metrics::MISSES.inc();
+                    metrics::DISK.misses.inc();
                     return Lookup::Missing(Vacancy { cache: self, key, guard });
                 }
             }
@@ -128,7 +128,7 @@ impl DiskCache {
             (*checksum == key.checksum(&content)).then_some(content)
         });
         match content {
-            Some(_) => metrics::HITS.inc(),
+            Some(_) => metrics::DISK.hits.inc(),
             None => self.discard(key, &block),
         }
         content
@@ -186,7 +186,7 @@ impl DiskCache {
     }
 
     fn report(&self) {
-        metrics::CACHED_BYTES.set(self.index.weight() as i64);
+        metrics::DISK.bytes.set(self.index.weight() as i64);
     }
 }
 

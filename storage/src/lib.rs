@@ -22,6 +22,7 @@ use oribi_types::{Error, Result, error};
 use parking_lot::Mutex;
 
 use disk_cache::DiskCache;
+pub use metrics::CacheMetrics;
 use remote::{Remote, Store};
 pub use task::Tasks;
 pub use upload::Upload;

@@ -11,26 +11,33 @@ pub static READ_BYTES: LazyLock<IntCounter> =
 pub static RETRIES: LazyLock<IntCounter> =
     LazyLock::new(|| counter(Opts::new("oribi_storage_retries_total", "Requests to a remote store that were retried")));
 
-pub static HITS: LazyLock<IntCounter> =
-    LazyLock::new(|| counter(disk_tier("oribi_cache_hits_total", "Lookups that a cache answered")));
+pub static DISK: LazyLock<CacheMetrics> = LazyLock::new(|| CacheMetrics::register("disk"));
 
-pub static MISSES: LazyLock<IntCounter> =
-    LazyLock::new(|| counter(disk_tier("oribi_cache_misses_total", "Lookups that a cache could not answer")));
+/// The series of one tier of caching.
+pub struct CacheMetrics {
+    pub hits: IntCounter,
+    pub misses: IntCounter,
+    pub bytes: IntGauge,
+}
 
-pub static CACHED_BYTES: LazyLock<IntGauge> =
-    LazyLock::new(|| registered(IntGauge::with_opts(disk_tier("oribi_cache_bytes", "Bytes that a cache holds"))));
+impl CacheMetrics {
+    /// Called once for each tier. The registry joins the tiers into one family.
+    pub fn register(tier: &str) -> CacheMetrics {
+        let options = |name: &str, help: &str| Opts::new(name, help).const_label("tier", tier);
+        CacheMetrics {
+            hits: counter(options("oribi_cache_hits_total", "Lookups that a cache answered")),
+            misses: counter(options("oribi_cache_misses_total", "Lookups that a cache could not answer")),
+            bytes: registered(IntGauge::with_opts(options("oribi_cache_bytes", "Bytes that a cache holds"))),
+        }
+    }
+}
 
 /// Makes every series appear before its first use.
 pub fn register() {
-    for counter in [&READ_BYTES, &RETRIES, &HITS, &MISSES] {
+    for counter in [&READ_BYTES, &RETRIES] {
         LazyLock::force(counter);
     }
-    LazyLock::force(&CACHED_BYTES);
-}
-
-/// The column cache has the same families. The registry joins them if their help texts are equal.
-fn disk_tier(name: &str, help: &str) -> Opts {
-    Opts::new(name, help).const_label("tier", "disk")
+    LazyLock::force(&DISK);
 }
 
 fn counter(options: Opts) -> IntCounter {

@@ -1,61 +1,39 @@
 //! Fragments to running pipelines.
+//!
+//! The [`Executor`] walks a fragment's plan (`pipeline::builder`) and cuts it at each operator that
+//! must see all of its input. What lies between two cuts is a pipeline: every thread takes morsels
+//! from a source, such as a `scan`, and pushes their batches through stages, such as a `join` probe,
+//! into a sink, such as an `aggregate`. Batches (`data`) point into the column `cache` and stay
+//! narrow; an `expression` runs on codes, as compiled code or on the vectorised evaluator.
+//! Whatever grows is counted in `memory`, and what does not fit goes to disk as a `piece`.
 
+mod aggregate;
+mod cache;
+mod data;
+mod executor;
+mod expression;
+mod join;
+mod memory;
+mod meter;
+mod observe;
 pub mod parquet;
+mod piece;
+mod pipeline;
+mod query;
+mod scan;
+mod simd;
+mod sort;
+mod spill;
 mod window;
 
-use std::path::PathBuf;
-use std::sync::Arc;
+pub use executor::{Config, Execution, Executor};
 
-use arrow::array::RecordBatch;
-use oribi_catalog::Footers;
-use oribi_functions::Context;
-use oribi_planner::optimize::{Observation, Observations};
-use oribi_planner::plan::{Fragment, Profile};
-use oribi_snapshot::Table;
-use oribi_types::Result;
-
-pub struct Config {
-    pub threads: usize,
-    /// Bytes for queries and the column cache together.
-    pub memory: u64,
-    pub spill_folders: Vec<PathBuf>,
+/// Registers a metric in the default registry when it is first used.
+macro_rules! metric {
+    ($name:ident: $ty:ty = $register:ident!($($argument:tt)+)) => {
+        static $name: std::sync::LazyLock<$ty> =
+            std::sync::LazyLock::new(|| prometheus::$register!($($argument)+).expect("the name is registered once"));
+    };
 }
 
-/// The query threads, memory budget, column cache and compiled code of one server.
-pub struct Executor {}
-
-impl Executor {
-    pub fn new(_config: Config, _footers: Arc<Footers>) -> Result<Self> {
-        unimplemented!()
-    }
-
-    /// Starts a fragment. With `timed`, its profile has each node's time.
-    pub fn execute(&self, _fragment: Arc<Fragment>, _context: Arc<dyn Context>, _timed: bool) -> Execution {
-        unimplemented!()
-    }
-
-    /// Runs CPU-bound work on the query threads; a panic in it becomes an error.
-    pub async fn compute<T: Send + 'static>(&self, _work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        unimplemented!()
-    }
-}
-
-impl Observations for Executor {
-    fn column(&self, _table: &Table, _index: usize) -> Option<Observation> {
-        None
-    }
-}
-
-/// A running fragment. Dropping it cancels the work and frees all that it held.
-pub struct Execution {}
-
-impl Execution {
-    /// The next rows, each column in its type's layout. The work waits while nobody asks. Cancel-safe.
-    pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        unimplemented!()
-    }
-
-    pub fn profile(&self) -> Profile {
-        unimplemented!()
-    }
-}
+use metric;

@@ -1,0 +1,139 @@
+//! The second phase: partitions that share no group, each finished by the thread that reads it.
+
+use std::sync::Arc;
+
+use oribi_types::Result;
+
+use super::Aggregator;
+use super::partial::{Partial, PartialSink};
+use super::table::{Output, States, Table};
+use crate::data::hash::hash_rows;
+use crate::data::{BATCH_ROWS, Batch, mask};
+use crate::expression::comparable_column;
+use crate::piece::{Piece, by_hash, concat_batches, load_all, partition, partition_count, total_bytes};
+use crate::pipeline::{Source, in_batches};
+
+/// A partition's table fits in the CPU's own cache.
+const PARTITION_ROWS: usize = 1 << 15;
+/// Runs that overlap more than this many others, on average, are merged by hash.
+const MAX_OVERLAP: usize = 8;
+
+impl Aggregator {
+    pub(super) async fn merge(self: Arc<Self>, mut sinks: Vec<PartialSink>) -> Result<Source> {
+        sinks.retain(|sink| sink.table.is_some() || !sink.partials.is_empty());
+        if let [only] = sinks.as_mut_slice()
+            && only.partials.is_empty()
+            && let Some(mut table) = only.table.take()
+        {
+            table.assign(&self.standing)?;
+            return self.meter.time(|| table.finish(Output::Final)).map(Source::of_batch);
+        }
+        let groups = sinks.iter().flat_map(|sink| &sink.table).map(|table| table.groups.len()).sum();
+        let flush = |mut sink: PartialSink| sink.flush().map(|()| sink.partials);
+        let partials: Vec<Partial> =
+            self.query.parallel(groups, &self.meter, sinks, flush).await?.into_iter().flatten().collect();
+        if let Some(partitions) = self.meter.time(|| self.partition_runs(&partials)) {
+            return Ok(Source::of(partitions, &self.meter.clone(), move |pieces| match pieces.as_slice() {
+                [distinct] => self.finish_distinct(distinct.load()?).map(in_batches),
+                _ => self.merge_partition(&pieces, &Batch::default()).map(in_batches),
+            }));
+        }
+        let partitions = self.partition(partials.into_iter().map(|partial| partial.piece).collect(), 2).await?;
+        Ok(Source::of(partitions, &self.meter.clone(), move |(pieces, standing)| {
+            self.merge_partition(&pieces, &standing).map(in_batches)
+        }))
+    }
+
+    /// Aggregates input rows that have their keys, a whole partition at a time.
+    pub(super) async fn complete(self: Arc<Self>, rows: Vec<Piece>) -> Result<Source> {
+        let partitions = self.partition(rows, 4).await?;
+        Ok(Source::of(partitions, &self.meter.clone(), move |(pieces, standing)| {
+            let (mut table, mut reservation) = (Table::new(&self)?, self.query.reservation());
+            if !pieces.is_empty() {
+                reservation.resize(total_bytes(&pieces) * 2)?;
+                table.update(&concat_batches(&load_all(&pieces)?)?)?;
+                reservation.grow(table.memory())?;
+            }
+            table.assign(&standing)?;
+            table.finish(Output::Final).map(in_batches)
+        }))
+    }
+
+    /// Partitions by hash, each with the standing groups that belong to it.
+    async fn partition(self: &Arc<Self>, pieces: Vec<Piece>, overhead: usize) -> Result<Vec<(Vec<Piece>, Batch)>> {
+        let count =
+            if self.keys.is_empty() { 1 } else { partition_count(&self.query, &pieces, PARTITION_ROWS, overhead) };
+        let aggregator = self.clone();
+        let route = move |batch: &Batch| {
+            let keys = aggregator.keys.iter().map(|(key, _)| comparable_column(batch.column(key.id).clone(), &key.ty));
+            Ok(by_hash(hash_rows(batch.rows, &keys.collect::<Result<Vec<_>>>()?), count))
+        };
+        let routes = route(&self.standing)?;
+        let standing = (0..count as u32).map(|partition| {
+            let is_here: Vec<u8> = routes.iter().map(|&route| u8::from(route == partition)).collect();
+            self.standing.select(&mask::positions(&is_here))
+        });
+        Ok(partition(&self.query, &self.meter, pieces, count, Box::new(route))
+            .await?
+            .into_iter()
+            .zip(standing)
+            .collect())
+    }
+
+    /// Cuts runs of ordered groups at each other's starts. Most parts are then alone in their range of keys.
+    fn partition_runs(&self, partials: &[Partial]) -> Option<Vec<Vec<Piece>>> {
+        let mut runs = partials.iter().map(|partial| partial.run).collect::<Option<Vec<_>>>()?;
+        if self.standing.rows > 0 || partials.iter().map(|partial| partial.piece.rows).sum::<usize>() < PARTITION_ROWS {
+            return None;
+        }
+        runs.sort_unstable();
+        let (mut starts, mut reached) = (Vec::new(), i128::MIN);
+        for (first, last) in runs.into_iter().map(|(first, last)| (i128::from(first), i128::from(last))) {
+            // A group that straddles two runs gets a partition to itself.
+            starts.extend([first].into_iter().chain((first == reached).then_some(first + 1)));
+            reached = reached.max(last);
+        }
+        starts.sort_unstable();
+        starts.dedup();
+        let mut partitions: Vec<Vec<Piece>> = starts.iter().map(|_| Vec::new()).collect();
+        let mut cuts = 0;
+        for Partial { piece, run } in partials {
+            let keys = piece.slice(0, piece.rows)?.load().ok()?.column(self.keys[0].0.id).ints()?;
+            let (mut index, mut row) =
+                (starts.partition_point(|&start| start <= run.unwrap_or_default().0.into()) - 1, 0);
+            while row < piece.rows {
+                let end = starts.get(index + 1).map_or(piece.rows, |&next| keys.count_below(next));
+                partitions[index].extend(piece.slice(row, end - row).filter(|_| end > row));
+                (index, row, cuts) = (index + 1, end, cuts + 1);
+            }
+            if cuts > partials.len() * MAX_OVERLAP {
+                return None;
+            }
+        }
+        let fits = |pieces: &Vec<Piece>| pieces.len() == 1 || total_bytes(pieces) * 4 <= self.query.working_memory();
+        partitions.iter().all(fits).then_some(partitions)
+    }
+
+    fn merge_partition(self: &Arc<Self>, pieces: &[Piece], standing: &Batch) -> Result<Batch> {
+        let (mut table, mut reservation) = (Table::new(self)?, self.query.reservation());
+        for piece in pieces {
+            piece.load()?.chunks(BATCH_ROWS).try_for_each(|partial| table.merge(&partial))?;
+            reservation.resize(table.memory())?;
+        }
+        if standing.rows > 0 {
+            table.assign(standing)?;
+        }
+        table.finish(Output::Final)
+    }
+
+    /// Partial states of which no two are of one group.
+    fn finish_distinct(self: &Arc<Self>, partial: Batch) -> Result<Batch> {
+        if self.generals.is_empty() {
+            return Ok(partial);
+        }
+        let mut states = States::new(self)?;
+        states.merge(&partial, &(0..partial.rows as u32).collect(), partial.rows)?;
+        let keys: Vec<_> = self.keys.iter().map(|(key, _)| key.id).collect();
+        Ok(partial.only(&keys).beside(states.finish(partial.rows, Output::Final)?))
+    }
+}

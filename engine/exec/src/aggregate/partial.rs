@@ -1,0 +1,128 @@
+//! The first phase: one thread's table, emptied whenever keeping it stops paying.
+
+use std::sync::Arc;
+
+use oribi_types::Result;
+
+use super::Aggregator;
+use super::table::{Output, States, Table};
+use crate::data::Batch;
+use crate::memory::Reservation;
+use crate::piece::Piece;
+use crate::pipeline::Sink;
+
+/// A hash table first has to justify itself at this size, where it starts to miss the CPU's cache.
+const TRIAL_GROUPS: usize = 1 << 17;
+const MAX_HASHED_GROUPS: usize = 1 << 21;
+/// Rows per group below which a table on trial is given up. With random keys, less means over a million groups.
+const MIN_TRIAL_REDUCTION: f64 = 1.05;
+const MIN_FULL_REDUCTION: f64 = 1.5;
+/// Rows passed through before aggregation is tried again, in case the data has changed.
+const PASSED_ROWS: usize = 1 << 22;
+/// Ordered groups are handed on in runs of at least this many.
+const RUN_GROUPS: usize = 2048;
+
+pub(super) struct PartialSink {
+    aggregator: Arc<Aggregator>,
+    pub table: Option<Table>,
+    reservation: Reservation,
+    /// Rows that the table has taken in.
+    rows: usize,
+    last_morsel: u64,
+    /// Rows still to be passed on as groups of their own.
+    passing: usize,
+    pub partials: Vec<Partial>,
+}
+
+pub(super) struct Partial {
+    pub piece: Piece,
+    /// The least and greatest first key, if the groups are distinct and in its order.
+    pub run: Option<(i64, i64)>,
+}
+
+impl PartialSink {
+    pub fn new(aggregator: Arc<Aggregator>) -> PartialSink {
+        let reservation = aggregator.query.reservation();
+        PartialSink { aggregator, table: None, reservation, rows: 0, last_morsel: 0, passing: 0, partials: Vec::new() }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let Some(table) = self.table.take() else { return Ok(()) };
+        let last = table.groups.ascends_to();
+        let batch = table.finish(Output::Partial)?;
+        let run = last.and_then(|last| Some((self.first_key(&batch)?, last)));
+        self.rows = 0;
+        self.reservation.resize(0)?;
+        self.keep(&batch, run)
+    }
+
+    fn keep(&mut self, batch: &Batch, run: Option<(i64, i64)>) -> Result<()> {
+        self.partials.push(Partial { piece: Piece::keep(&self.aggregator.query, &self.aggregator.meter, batch)?, run });
+        Ok(())
+    }
+
+    fn first_key(&self, batch: &Batch) -> Option<i64> {
+        batch.column(self.aggregator.keys.first()?.0.id).slice(0, 1).ints()?.value(0)
+    }
+
+    /// Whether the input is in key order and has moved past the table's groups, but perhaps for the last.
+    fn has_passed_groups(&self, next: &Batch) -> bool {
+        let last = self
+            .table
+            .as_ref()
+            .filter(|table| table.groups.len() >= RUN_GROUPS)
+            .and_then(|table| table.groups.ascends_to());
+        last.is_some_and(|last| self.first_key(next).is_some_and(|next| last <= next))
+    }
+
+    fn pass_through(&mut self, batch: &Batch) -> Result<()> {
+        self.passing = self.passing.saturating_sub(batch.rows);
+        self.aggregator.meter.count("Rows passed through", batch.rows);
+        let mut states = States::new(&self.aggregator)?;
+        states.update(batch, &(0..batch.rows as u32).collect(), batch.rows)?;
+        let keys = self.aggregator.keys.iter().map(|(key, _)| (key.id, batch.column(key.id).clone()));
+        let partial = Batch::new(batch.rows, keys).beside(states.finish(batch.rows, Output::Partial)?);
+        self.keep(&partial, None)
+    }
+}
+
+impl Sink for PartialSink {
+    fn push(&mut self, morsel: u64, batch: Batch) -> Result<()> {
+        // A scan that is fused with this aggregate gives states, and those have the calls' ids.
+        let is_partial = self.aggregator.measures.first().is_some_and(|measure| batch.get(measure.id).is_some());
+        let batch = if is_partial { batch } else { self.aggregator.keyed(batch)? };
+        if self.passing > 0 && !is_partial {
+            return self.pass_through(&batch);
+        }
+        if std::mem::replace(&mut self.last_morsel, morsel) != morsel && self.has_passed_groups(&batch) {
+            self.flush()?;
+        }
+        let table = match &mut self.table {
+            Some(table) => table,
+            none => none.insert(Table::new(&self.aggregator)?),
+        };
+        let before = table.groups.len();
+        if is_partial {
+            table.merge(&batch)?
+        } else {
+            table.update(&batch)?
+        }
+        self.rows += batch.rows;
+
+        let (groups, memory) = (table.groups.len(), table.memory());
+        let reduction = self.rows as f64 / groups as f64;
+        let is_full = table.groups.is_hashed() && groups >= MAX_HASHED_GROUPS
+            || memory > self.aggregator.query.working_memory() / 2;
+        let fails_trial = table.groups.is_hashed()
+            && before < TRIAL_GROUPS
+            && groups >= TRIAL_GROUPS
+            && reduction < MIN_TRIAL_REDUCTION;
+        if fails_trial || is_full && reduction < MIN_FULL_REDUCTION {
+            self.passing = PASSED_ROWS;
+        }
+        if fails_trial || is_full || self.reservation.resize(memory).is_err() {
+            self.flush()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! The column cache: decoded source columns, a row group at a time. Never results or join tables.
+
+use std::hash::BuildHasher;
+use std::sync::{Arc, LazyLock};
+
+use oribi_snapshot::{ColumnSource, DataFile, TableColumn};
+use oribi_storage::CacheMetrics;
+use oribi_types::Type;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+
+use crate::data::Vector;
+
+/// A typical block, from which the cache sizes its memory of evicted keys.
+const TYPICAL_BLOCK_BYTES: u64 = 256 << 10;
+/// What a block costs beside its values: its key, its headers and the cache's own entry.
+const BLOCK_OVERHEAD_BYTES: u64 = 256;
+const REMEMBERED_MISSES: usize = 65_536;
+
+static METRICS: LazyLock<CacheMetrics> = LazyLock::new(|| CacheMetrics::register("column"));
+
+/// A column, or a field within one, read as one type.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ColumnKey {
+    source: ColumnSource,
+    ty: Type,
+    path: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BlockKey {
+    /// Holds the file's size and version, so a replaced file's blocks are never found again.
+    pub file: Arc<DataFile>,
+    pub row_group: usize,
+    pub column: Arc<ColumnKey>,
+}
+
+pub(crate) struct ColumnCache {
+    blocks: Cache<BlockKey, (Arc<Vector>, u64), ByBytes>,
+    missed: Cache<u64, ()>,
+    hasher: DefaultHashBuilder,
+    metrics: &'static CacheMetrics,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<BlockKey, (Arc<Vector>, u64)> for ByBytes {
+    fn weight(&self, _: &BlockKey, (_, bytes): &(Arc<Vector>, u64)) -> u64 {
+        *bytes
+    }
+}
+
+impl ColumnKey {
+    pub fn new(column: &TableColumn, path: &[usize]) -> Arc<ColumnKey> {
+        Arc::new(ColumnKey { source: column.source.clone(), ty: column.ty.clone(), path: path.to_vec() })
+    }
+}
+
+impl ColumnCache {
+    pub fn new(capacity: u64) -> ColumnCache {
+        // One shard: look-ups are per row group, so they are few, and a large block still fits.
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .weight_capacity(capacity)
+            .estimated_items_capacity((capacity / TYPICAL_BLOCK_BYTES).clamp(64, 1 << 20) as usize)
+            .build()
+            .expect("both capacities are set");
+        ColumnCache {
+            blocks: Cache::with_options(options, ByBytes, DefaultHashBuilder::default(), DefaultLifecycle::default()),
+            missed: Cache::new(REMEMBERED_MISSES),
+            hasher: DefaultHashBuilder::default(),
+            metrics: &METRICS,
+        }
+    }
+
+    pub fn get(&self, key: &BlockKey) -> Option<Arc<Vector>> {
+        let found = self.blocks.get(key);
+        if found.is_some() { &self.metrics.hits } else { &self.metrics.misses }.inc();
+        found.map(|(vector, _)| vector)
+    }
+
+    /// Looks without counting as a use.
+    pub fn peek(&self, key: &BlockKey) -> Option<Arc<Vector>> {
+        self.blocks.peek(key).map(|(vector, _)| vector)
+    }
+
+    pub fn insert(&self, key: BlockKey, vector: Arc<Vector>) {
+        let bytes = vector.data.memory() as u64 + BLOCK_OVERHEAD_BYTES;
+        self.blocks.insert(key, (vector, bytes));
+        self.metrics.bytes.set(self.blocks.weight() as i64);
+    }
+
+    /// Notes that part of a block was needed, and tells whether that happened before.
+    pub fn missed_before(&self, key: &BlockKey) -> bool {
+        let hash = self.hasher.hash_one(key);
+        let before = self.missed.remove(&hash).is_some();
+        if !before {
+            self.missed.insert(hash, ());
+        }
+        before
+    }
+
+    /// While it has room, blocks stay; once it evicts, whoever keeps a block alive must pay for it.
+    pub fn has_room(&self) -> bool {
+        self.blocks.weight() < self.blocks.capacity() / 4 * 3
+    }
+
+    pub fn set_capacity(&self, bytes: u64) {
+        self.blocks.set_capacity(bytes);
+        self.metrics.bytes.set(self.blocks.weight() as i64);
+    }
+}

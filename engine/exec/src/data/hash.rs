@@ -1,0 +1,92 @@
+//! Hashes that depend on values alone, however a column happens to hold them.
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
+use arrow::datatypes::DataType;
+use foldhash::fast::RandomState;
+
+use super::{Bounds, Column, Data, Offset, gather, integers, with_offsets};
+use crate::simd::multiversion;
+
+/// The longest string that a view holds in itself.
+pub(crate) const INLINE_BYTES: u32 = 12;
+const NULL_HASH: u64 = 0x6A09_E667_F3BC_C908;
+/// 2^64 over the golden ratio.
+const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+
+/// Seeded per process, so that no file can be made whose strings all collide.
+static STRINGS: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+
+/// A bijection whose high bits depend on every bit of `word`.
+#[inline(always)]
+pub(crate) fn mix(word: u64) -> u64 {
+    let word = word.wrapping_mul(GOLDEN);
+    (word ^ word >> 32).wrapping_mul(GOLDEN)
+}
+
+/// One hash per row of `columns`, which hold comparable values.
+pub(crate) fn hash_rows<'a>(rows: usize, columns: impl IntoIterator<Item = &'a Column>) -> Vec<u64> {
+    let mut hashes = vec![0; rows];
+    for column in columns {
+        match column.data() {
+            Data::Ints(ints, _) => with_offsets!(&ints.offsets, offsets => absorb(offsets, &ints.bounds, &mut hashes)),
+            Data::Dictionary(codes, entries) if entries.len() < rows => {
+                absorb_words(&gather(&words(&entries), &codes.positions()), &mut hashes);
+            }
+            other => absorb_words(&words(&other.to_array()), &mut hashes),
+        }
+    }
+    hashes
+}
+
+/// Any comparable array as byte strings that are equal where its values are.
+pub(crate) fn as_bytes(array: &ArrayRef) -> BinaryViewArray {
+    match array.data_type() {
+        DataType::Utf8View => array.as_string_view().clone().to_binary_view(),
+        DataType::BinaryView => array.as_binary_view().clone(),
+        _ => integers(array).map(|value| value.map(i128::to_le_bytes)).collect(),
+    }
+}
+
+#[inline]
+pub(crate) fn hash_view(strings: &BinaryViewArray, row: usize) -> u64 {
+    let view = strings.views()[row];
+    let mut hasher = STRINGS.build_hasher();
+    if view as u32 <= INLINE_BYTES {
+        hasher.write_u128(view);
+    } else {
+        hasher.write(strings.value(row));
+    }
+    hasher.finish()
+}
+
+/// One word per value: an integer that fits is its own.
+fn words(array: &ArrayRef) -> Vec<u64> {
+    if matches!(array.data_type(), DataType::Utf8View | DataType::BinaryView) {
+        let strings = as_bytes(array);
+        let word = |row| if strings.is_null(row) { NULL_HASH } else { hash_view(&strings, row) };
+        return (0..strings.len()).map(word).collect();
+    }
+    let word = |value: i128| {
+        i64::try_from(value).map_or_else(|_| mix((value >> 64) as u64) ^ value as u64, |value| value as u64)
+    };
+    integers(array).map(|value| value.map_or(NULL_HASH, word)).collect()
+}
+
+multiversion! {
+    fn absorb<O: Offset>(offsets: &[O], bounds: &Bounds, hashes: &mut [u64]) {
+        let (base, span) = (bounds.base as u64, bounds.span);
+        for (hash, offset) in hashes.iter_mut().zip(offsets) {
+            let word = if offset.wide() > span { NULL_HASH } else { offset.wide().wrapping_add(base) };
+            *hash = mix(hash.rotate_left(23) ^ word);
+        }
+    }
+
+    fn absorb_words(words: &[u64], hashes: &mut [u64]) {
+        for (hash, word) in hashes.iter_mut().zip(words) {
+            *hash = mix(hash.rotate_left(23) ^ word);
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The executor's public face: start a fragment, read its rows, drop it to cancel.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema};
+use futures::TryStreamExt;
+use oribi_catalog::Footers;
+use oribi_codegen::Compiler;
+use oribi_functions::Context;
+use oribi_planner::optimize::{Observation, Observations};
+use oribi_planner::plan::{Fragment, Profile};
+use oribi_snapshot::Table;
+use oribi_types::{Result, error};
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+
+use crate::cache::ColumnCache;
+use crate::data::Batch;
+use crate::memory::Budget;
+use crate::meter::Meter;
+use crate::observe::Observer;
+use crate::pipeline::{Builder, Task};
+use crate::query::{Query, Resources};
+use crate::spill::SpillSpace;
+
+/// Plans and expressions are walked by recursion, to the depth that the binder allows.
+const STACK_BYTES: usize = 64 << 20;
+/// Batches that wait for a slow reader before the query stops to wait too.
+const QUEUED_BATCHES: usize = 2;
+
+pub struct Config {
+    pub threads: usize,
+    /// Bytes for queries and the column cache together.
+    pub memory: u64,
+    /// Where spill files go, in turn. With none, the system's temporary folder.
+    pub spill_folders: Vec<PathBuf>,
+}
+
+/// The query threads, memory budget, column cache and compiled code of one server.
+pub struct Executor {
+    /// CPU work has a runtime of its own, so that logins, cancels and metrics answer under full load.
+    runtime: Option<Runtime>,
+    resources: Arc<Resources>,
+    observer: Arc<Observer>,
+}
+
+/// A running fragment. Dropping it cancels the work and frees all that it held.
+pub struct Execution {
+    batches: mpsc::Receiver<RecordBatch>,
+    /// Its outcome follows the last batch.
+    driver: Option<Task<()>>,
+    query: Arc<Query>,
+}
+
+impl Executor {
+    pub fn new(config: Config, footers: Arc<Footers>) -> Result<Self> {
+        let no_threads = |cause| error!(OutOfMemory, "could not start the query threads: {cause}");
+        let threads = config.threads.max(1);
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(threads)
+            .thread_name("oribi-query")
+            .thread_stack_size(STACK_BYTES)
+            // A new query starts at the next yield, and does not wait behind a long one's morsels.
+            .global_queue_interval(1)
+            .enable_time()
+            .build()
+            .map_err(no_threads)?;
+        let cache = Arc::new(ColumnCache::new(config.memory));
+        let resources = Resources {
+            threads,
+            footers,
+            budget: Arc::new(Budget::new(config.memory, cache.clone())),
+            spill: SpillSpace::new(config.spill_folders),
+            compiler: Compiler::start().map_err(no_threads)?,
+            cache: cache.clone(),
+        };
+        let observer = Arc::new(Observer::new(cache, runtime.handle().clone()));
+        Ok(Executor { runtime: Some(runtime), resources: Arc::new(resources), observer })
+    }
+
+    pub fn threads(&self) -> usize {
+        self.resources.threads
+    }
+
+    /// Starts a fragment. Only a `timed` one has a profile.
+    pub fn execute(&self, fragment: Arc<Fragment>, context: Arc<dyn Context>, timed: bool) -> Execution {
+        let query = Arc::new(Query::new(self.resources.clone(), fragment, context, timed));
+        let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
+        let _runtime = self.runtime().enter();
+        Execution { batches, driver: Some(Task::spawn(drive(query.clone(), sender))), query }
+    }
+
+    /// Runs CPU-bound work on the query threads; a panic in it becomes an error.
+    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let task = {
+            let _runtime = self.runtime().enter();
+            Task::spawn(async move { work() })
+        };
+        task.await
+    }
+
+    fn runtime(&self) -> &Runtime {
+        self.runtime.as_ref().expect("it is taken only on drop")
+    }
+}
+
+impl Drop for Executor {
+    /// A plain drop would block, which is not allowed inside the server's own runtime.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+impl Observations for Executor {
+    fn column(&self, table: &Table, index: usize) -> Option<Observation> {
+        self.observer.column(table, index)
+    }
+}
+
+impl Execution {
+    /// The next rows, each column in its type's layout. The work waits while nobody asks. Cancel-safe.
+    pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        if let Some(batch) = self.batches.recv().await {
+            return Ok(Some(batch));
+        }
+        let Some(driver) = &mut self.driver else { return Ok(None) };
+        let outcome = driver.await;
+        self.driver = None;
+        outcome.map(|()| None)
+    }
+
+    pub fn profile(&self) -> Profile {
+        self.query.profile()
+    }
+}
+
+async fn drive(query: Arc<Query>, sender: mpsc::Sender<RecordBatch>) -> Result<()> {
+    let output = &query.fragment.output;
+    let mut stream = Builder::new(&query).stream(&query.fragment.plan, output).await?;
+    // Gathering the values is a stage, so that all threads share it.
+    let ids = output.clone();
+    stream.map(&Meter::default(), move |batch| {
+        Ok(Batch::new(batch.rows, ids.iter().map(|&id| (id, batch.column(id).array().into()))))
+    });
+    let mut batches = stream.in_order();
+    let mut schema = None;
+    while let Some(batch) = batches.try_next().await? {
+        let arrays: Vec<_> = batch.columns.iter().map(|(_, column)| column.array()).collect();
+        let schema = schema.get_or_insert_with(|| {
+            let fields = arrays.iter().map(|array| Field::new("", array.data_type().clone(), true));
+            Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+        });
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
+        if sender.send(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?).await.is_err() {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! Probes a table with a batch of left rows, for every kind of join.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::{AsArray, BooleanArray};
+use arrow::compute::kernels::cmp::not_distinct;
+use oribi_planner::plan::JoinKind;
+use oribi_types::{Layout, Result, bail};
+
+use super::index::NONE;
+use super::keys::{Coding, null_rows};
+use super::table::Table;
+use crate::data::{BATCH_ROWS, Batch, Bounds, Data, Ints, Offset, Positions, gather, mask};
+use crate::pipeline::{Batches, one};
+
+/// What is known of a left row. These are also the codes of a mark column.
+const UNMATCHED: u8 = 0;
+const MATCHED: u8 = 1;
+const UNKNOWN: u8 = 2;
+
+/// A batch of left rows, part way along their chains of right rows.
+struct Probe {
+    table: Arc<Table>,
+    batch: Batch,
+    /// Left rows that have candidates left, and the next of each.
+    pending: Pairs,
+    outcomes: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Pairs {
+    left: Vec<u32>,
+    right: Vec<u32>,
+}
+
+pub(super) fn probe(table: Arc<Table>, batch: Batch) -> Result<Batches> {
+    let joiner = &*table.joiner;
+    let mut first = match table.rows {
+        0 => vec![NONE; batch.rows],
+        _ => table.index.find(&table.coding.words(joiner, &batch)),
+    };
+    let is_exact = !joiner.checks_pairs() && matches!(*table.coding, Coding::Packed { .. });
+    if is_exact && matches!(joiner.kind, JoinKind::RightSemi | JoinKind::RightAnti) {
+        // Whoever marks a chain's first row marks it all.
+        for &first in &first {
+            let mut row = first;
+            while row != NONE && !table.matched[row as usize].load(Relaxed) {
+                table.matched[row as usize].store(true, Relaxed);
+                row = table.index.next(row);
+            }
+        }
+        return Ok(one(Batch::default()));
+    }
+    let is_one_step = is_exact && !table.index.has_repeats();
+    if is_one_step && matches!(joiner.kind, JoinKind::Left | JoinKind::Single) {
+        first.iter_mut().for_each(|row| *row = (*row).min(table.rows as u32));
+        return Ok(one(left_output(&table, &batch).beside(table.right_output(&first.into()))));
+    }
+    let found: Vec<u8> = first.iter().map(|&row| u8::from(row != NONE)).collect();
+    if table.is_membership_only {
+        return Ok(one(Probe { table, batch, pending: Pairs::default(), outcomes: found }.finish()));
+    }
+    let left = mask::positions(&found);
+    let right = if left.len() == batch.rows { first } else { gather(&first, &left) };
+    if is_one_step && joiner.kind == JoinKind::Inner {
+        return Ok(one(left_output(&table, &batch).keep(&left).beside(table.right_output(&right.into()))));
+    }
+    let outcomes = vec![UNMATCHED; batch.rows];
+    let mut probe = Some(Probe { table, batch, pending: Pairs { left: left.to_vec(), right }, outcomes });
+    Ok(Box::new(std::iter::from_fn(move || match probe.take_if(|probe| probe.pending.left.is_empty()) {
+        Some(done) => Some(Ok(done.finish())),
+        None => probe.as_mut().map(Probe::step),
+    })))
+}
+
+fn left_output(table: &Table, batch: &Batch) -> Batch {
+    let columns = table.joiner.left_output.iter().map(|column| (column.id, batch.column(column.id).clone()));
+    Batch::new(batch.rows, columns)
+}
+
+impl Probe {
+    /// Checks about a batch of candidate pairs, and gives those that the join outputs.
+    fn step(&mut self) -> Result<Batch> {
+        let Pairs { left, right } = self.candidates();
+        let (left, right) = self.matching(left.into(), right.into())?;
+        let (table, joiner) = (&self.table, &*self.table.joiner);
+        if let Some(test) = &joiner.test {
+            if !left.is_empty() {
+                let results = test.column(&self.checked(&left, &right))?.array();
+                for (&row, result) in left.iter().zip(results.as_boolean()) {
+                    let outcome = &mut self.outcomes[row as usize];
+                    if *outcome != MATCHED && result != Some(false) {
+                        *outcome = result.map_or(UNKNOWN, |_| MATCHED);
+                    }
+                }
+            }
+        } else if joiner.kind == JoinKind::Single {
+            if left.iter().any(|&row| std::mem::replace(&mut self.outcomes[row as usize], MATCHED) == MATCHED) {
+                bail!(CardinalityViolation, "more than one row returned by a subquery used as an expression");
+            }
+        } else if joiner.is_existential() || joiner.pads_right() {
+            left.iter().for_each(|&row| self.outcomes[row as usize] = MATCHED);
+        }
+        if joiner.tracks_right() {
+            right.iter().for_each(|&row| table.matched[row as usize].store(true, Relaxed));
+        }
+        if joiner.is_existential() || matches!(joiner.kind, JoinKind::RightSemi | JoinKind::RightAnti) {
+            return Ok(Batch::default());
+        }
+        Ok(left_output(table, &self.batch).select(&left).beside(table.right_output(&right)))
+    }
+
+    /// Advances every pending row by an equal number of steps, so that a row that is settled stops early.
+    fn candidates(&mut self) -> Pairs {
+        let Pairs { left, right } = std::mem::take(&mut self.pending);
+        let index = &self.table.index;
+        if !index.has_repeats() {
+            return Pairs { left, right };
+        }
+        let (steps, stops_at_match) = (BATCH_ROWS.div_ceil(left.len()), self.table.joiner.is_existential());
+        let mut pairs = Pairs { left: Vec::with_capacity(2 * BATCH_ROWS), right: Vec::with_capacity(2 * BATCH_ROWS) };
+        for (&left, mut right) in left.iter().zip(right) {
+            if stops_at_match && self.outcomes[left as usize] == MATCHED {
+                continue;
+            }
+            let end = pairs.left.len() + steps;
+            while right != NONE && pairs.left.len() < end {
+                pairs.left.push(left);
+                pairs.right.push(right);
+                right = index.next(right);
+            }
+            if right != NONE {
+                self.pending.left.push(left);
+                self.pending.right.push(right);
+            }
+        }
+        pairs
+    }
+
+    /// The pairs whose keys are really equal and whose conditions hold.
+    fn matching(&self, mut left: Positions, mut right: Positions) -> Result<(Positions, Positions)> {
+        let (table, joiner) = (&self.table, &*self.table.joiner);
+        let narrow = |left: &Positions, right: &Positions, kept: &Positions| {
+            (gather(left, kept).into(), gather(right, kept).into())
+        };
+        if matches!(*table.coding, Coding::Hashed) {
+            let mut equal = vec![1; left.len()];
+            for key in &joiner.keys {
+                let sides = (self.batch.column(key.id).select(&left), table.columns.column(key.id).select(&right));
+                let same: BooleanArray = not_distinct(&sides.0.array(), &sides.1.array())?;
+                mask::keep_true(&same, &mut equal);
+            }
+            if equal.contains(&0) {
+                (left, right) = narrow(&left, &right, &mask::positions(&equal));
+            }
+        }
+        if let Some(conditions) = &joiner.conditions
+            && !left.is_empty()
+            && let Some(kept) = conditions.select_in(&self.checked(&left, &right))?
+        {
+            (left, right) = narrow(&left, &right, &kept);
+        }
+        Ok((left, right))
+    }
+
+    fn checked(&self, left: &Positions, right: &Positions) -> Batch {
+        let checked = &self.table.joiner.checked;
+        self.batch.only(checked).select(left).beside(self.table.columns.only(checked).select(right))
+    }
+
+    /// What the join gives for the left rows once each has seen all its candidates.
+    fn finish(mut self) -> Batch {
+        let (table, joiner) = (&self.table, &*self.table.joiner);
+        let output = left_output(table, &self.batch);
+        let unmatched =
+            |outcomes: &[u8]| mask::positions(&outcomes.iter().map(|outcome| outcome ^ MATCHED).collect::<Vec<_>>());
+        match &joiner.kind {
+            JoinKind::Semi => output.keep(&mask::positions(&self.outcomes)),
+            JoinKind::Anti => output.keep(&unmatched(&self.outcomes)),
+            JoinKind::Left | JoinKind::Full | JoinKind::Single => {
+                let rows = unmatched(&self.outcomes);
+                output.keep(&rows).beside(table.right_output(&vec![table.rows as u32; rows.len()].into()))
+            }
+            JoinKind::Mark { column, .. } => {
+                if table.has_null_key {
+                    self.outcomes
+                        .iter_mut()
+                        .filter(|outcome| **outcome == UNMATCHED)
+                        .for_each(|outcome| *outcome = UNKNOWN);
+                } else if joiner.is_null_aware && table.rows > 0 {
+                    let nulls = null_rows(self.batch.column(joiner.keys[0].id));
+                    nulls.iter().for_each(|&row| self.outcomes[row as usize] = UNKNOWN);
+                }
+                let bounds = Bounds::numbering(2, joiner.is_null_aware || joiner.test.is_some());
+                output.with(*column, Data::Ints(Ints { offsets: u8::wrap(self.outcomes), bounds }, Layout::Bool))
+            }
+            JoinKind::Inner | JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => Batch::default(),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Work on the query threads, which all queries share by yielding often.
+
+use std::any::Any;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use oribi_types::{Error, Result, error};
+use tokio::task::JoinHandle;
+
+/// How long a task keeps its thread. Each yield lets another query run, or a cancel take effect.
+const TIME_SLICE: Duration = Duration::from_micros(500);
+
+/// A spawned future that stops when this handle is dropped, and whose panic is an error.
+pub(crate) struct Task<T>(JoinHandle<Result<T>>);
+
+pub(crate) struct Pace(Instant);
+
+impl<T: Send + 'static> Task<T> {
+    pub fn spawn(work: impl Future<Output = Result<T>> + Send + 'static) -> Task<T> {
+        Task(tokio::spawn(work))
+    }
+}
+
+impl<T> Future for Task<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        Poll::Ready(ready!(Pin::new(&mut self.0).poll(context)).unwrap_or_else(|ended| {
+            Err(ended.try_into_panic().map_or_else(|_| error!(AdminShutdown, "the server is stopping"), panicked))
+        }))
+    }
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+pub(super) fn panicked(payload: Box<dyn Any + Send>) -> Error {
+    let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+    Error::internal(message.unwrap_or("a query thread panicked"))
+}
+
+impl Pace {
+    pub fn start() -> Pace {
+        Pace(Instant::now())
+    }
+
+    /// Yields if the time slice is used up.
+    pub async fn step(&mut self) {
+        if self.0.elapsed() >= TIME_SLICE {
+            tokio::task::yield_now().await;
+            self.0 = Instant::now();
+        }
+    }
+}

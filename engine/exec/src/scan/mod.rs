@@ -1,0 +1,196 @@
+//! Table scans: skip what cannot match, filter on as few columns as possible, then read the rest.
+
+mod prune;
+mod row_group;
+
+use std::sync::Arc;
+
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use oribi_functions::{ColumnId, Expr};
+use oribi_planner::plan::{Scan, ScanColumn, ScanField};
+use oribi_snapshot::{ColumnSource, DataFile, Table, TableData};
+use oribi_types::{Result, Value, column};
+
+use self::row_group::{OpenFile, RowGroup};
+use crate::aggregate::Fused;
+use crate::cache::ColumnKey;
+use crate::data::{Batch, Data, Positions};
+use crate::expression::{Filter, KeySet};
+use crate::meter::Meter;
+use crate::pipeline::{Batches, Builder, MORSEL_ROWS, Morsel, Source, Stream, Task, in_batches, one};
+use crate::query::Query;
+
+/// Footers being read at once.
+const OPENING_FILES: usize = 32;
+/// Remote row groups being fetched ahead of the threads, unless they are too large for so many.
+const MAX_PREFETCHED: usize = 16;
+const ASSUMED_ROW_GROUP_ROWS: u64 = 1 << 20;
+
+/// One scan, as all its morsels see it.
+struct Scanner {
+    query: Arc<Query>,
+    meter: Meter,
+    table: Arc<Table>,
+    columns: Vec<ScanColumn>,
+    /// For each of `columns` that files hold.
+    cache_keys: Vec<Option<Arc<ColumnKey>>>,
+    needed: Vec<ColumnId>,
+    predicates: Vec<Expr>,
+    runtime_filters: Vec<(ColumnId, Arc<KeySet>)>,
+    filter: Filter,
+    fused: Option<Fused>,
+}
+
+impl Builder {
+    /// With `fused`, a morsel may give partial aggregates in place of its rows.
+    pub(crate) fn scan(&self, meter: &Meter, scan: &Scan, needed: &[ColumnId], fused: Option<Fused>) -> Result<Stream> {
+        let published = |(filter, column): &(_, ColumnId)| Some((*column, self.runtime_filters.get(filter)?.clone()));
+        let is_integer = |(id, _): &(ColumnId, _)| {
+            scan.columns.iter().any(|scanned| scanned.column.id == *id && scanned.column.ty.orders_as_integer())
+        };
+        let runtime_filters: Vec<_> = scan.runtime_filters.iter().filter_map(published).filter(is_integer).collect();
+        let filtered: Vec<_> = runtime_filters.iter().map(|(id, _)| *id).chain(needed.iter().copied()).collect();
+        let read = crate::pipeline::with_inputs(&filtered, &scan.filters);
+        let columns: Vec<_> =
+            scan.columns.iter().filter(|scanned| read.contains(&scanned.column.id)).cloned().collect();
+        let cache_key = |scanned: &ScanColumn| match &scanned.field {
+            ScanField::Table { index, path } => Some(ColumnKey::new(&scan.table.columns[*index], path)),
+            ScanField::File | ScanField::Row => None,
+        };
+        let scanner = Arc::new(Scanner {
+            query: self.query.clone(),
+            meter: meter.clone(),
+            table: scan.table.clone(),
+            cache_keys: columns.iter().map(cache_key).collect(),
+            needed: columns.iter().map(|scanned| scanned.column.id).filter(|id| needed.contains(id)).collect(),
+            predicates: scan.filters.clone(),
+            filter: Filter::new(&self.query, meter, &scan.filters, runtime_filters.clone())?,
+            fused: fused.filter(|_| runtime_filters.is_empty()),
+            runtime_filters,
+            columns,
+        });
+        let mut stream = Stream::empty(&self.query);
+        let (files, rows) = match &scan.table.data {
+            TableData::Files(files) => (files.files.as_slice(), &files.inline),
+            TableData::Rows(rows) => ([].as_slice(), rows),
+        };
+        if !files.is_empty() {
+            stream.append(Stream::new(&self.query, meter, scanner.clone().files(files)?));
+        }
+        if !rows.is_empty() {
+            let file = files.len();
+            let read = move |rows: Arc<Vec<Vec<Value>>>| scanner.cells(&rows, file);
+            stream.append(Stream::new(&self.query, meter, Source::of(vec![rows.clone()], meter, read)));
+        }
+        Ok(stream)
+    }
+}
+
+impl Scanner {
+    fn files(self: Arc<Self>, files: &[Arc<DataFile>]) -> Result<Source> {
+        let kept = self.matching_files(files)?;
+        self.meter.count("Files skipped", files.len() - kept.len());
+        let files: Vec<_> = kept.into_iter().map(|index| (index, files[index].clone())).collect();
+        let rows: u64 = files.iter().map(|(_, file)| file.rows).sum();
+        let largest =
+            files.iter().map(|(_, file)| file.size * file.rows.min(ASSUMED_ROW_GROUP_ROWS) / file.rows.max(1)).max();
+        let fetched_bytes = largest.unwrap_or(0) as usize * self.columns.len() / self.table.columns.len().max(1);
+        let prefetched = (self.query.working_memory() / fetched_bytes.max(1)).clamp(1, MAX_PREFETCHED);
+        let parallelism = files.len().max((rows as usize).div_ceil(MORSEL_ROWS));
+
+        let opened = stream::iter(files).map(move |(index, file)| OpenFile::open(self.clone(), index, file));
+        let row_groups = opened.buffered(OPENING_FILES).map_ok(|file| stream::iter(file.matching_row_groups().map(Ok)));
+        let fetched = row_groups.try_flatten().map_ok(|mut group: RowGroup| async move {
+            if !group.waits_for_network() {
+                return Ok(group);
+            }
+            // A task of its own goes on while every thread is busy with earlier row groups.
+            Task::spawn(async move { group.fetch().await.map(|()| group) }).await
+        });
+        let morsels = fetched.try_buffered(prefetched).map_ok(|group| stream::iter(morsels(group).into_iter().map(Ok)));
+        Ok(Source { morsels: morsels.try_flatten().boxed(), parallelism })
+    }
+
+    /// Scans rows that the plan itself holds, as if they were the file with this number.
+    fn cells(&self, rows: &[Vec<Value>], file: usize) -> Result<Batches> {
+        let column = |ScanColumn { column, field }: &ScanColumn| {
+            let data = match field {
+                ScanField::File => Data::constant(&Value::Int(file as i64), &column.ty, rows.len()),
+                ScanField::Row => row_group::row_numbers(0, rows.len()),
+                ScanField::Table { index, path } => {
+                    let cell = match (&self.table.data, &self.table.columns[*index].source) {
+                        (TableData::Rows(_), ColumnSource::Cell(cell)) => *cell,
+                        _ => *index,
+                    };
+                    Data::Array(column::from_values(&column.ty, rows.iter().map(|row| field_at(&row[cell], path))))
+                }
+            };
+            (column.id, data.into())
+        };
+        let batch = Batch::new(rows.len(), self.columns.iter().map(column));
+        let kept = self.filter.select_in(&batch)?;
+        let batch = batch.only(&self.needed);
+        Ok(in_batches(kept.map_or_else(|| batch.clone(), |kept| batch.select(&kept))))
+    }
+
+    /// Scans `count` rows of a row group from `start`.
+    fn morsel(&self, group: &RowGroup, start: usize, count: usize) -> Result<Batches> {
+        self.meter.count("Rows scanned", count);
+        let whole = |id| Ok(group.column(self.position(id))?.slice(start, count));
+        let all_of = |ids: &[ColumnId]| -> Result<Batch> {
+            Ok(Batch::new(count, ids.iter().map(|&id| Ok((id, whole(id)?))).collect::<Result<Vec<_>>>()?))
+        };
+        if let Some(fused) = self.fused.as_ref().filter(|fused| group.is_cached() || fused.reads_most_rows())
+            && let Some(partial) = fused.run(&all_of(fused.inputs())?)?
+        {
+            return Ok(one(partial));
+        }
+        let Some(kept) = self.filter.select(count, &whole)? else { return Ok(in_batches(all_of(&self.needed)?)) };
+        if kept.is_empty() {
+            return Ok(one(Batch::default()));
+        }
+        let (dense, sparse): (Vec<_>, Vec<_>) =
+            self.needed.iter().partition(|&&id| group.is_better_whole(self.position(id), kept.len()));
+        let mut batch = all_of(&dense)?.select(&kept);
+        if !sparse.is_empty() {
+            let selected = selection(&kept, count);
+            for id in sparse {
+                batch = batch.with(id, group.decode_only(self.position(id), &selected)?);
+            }
+        }
+        Ok(in_batches(batch))
+    }
+
+    fn position(&self, id: ColumnId) -> usize {
+        let position = self.columns.iter().position(|scanned| scanned.column.id == id);
+        position.expect("a scan's filters read its own columns")
+    }
+}
+
+/// A cached row group is shared among threads; one that must be decoded is one thread's work.
+fn morsels(mut group: RowGroup) -> Vec<Morsel> {
+    let scan = |group: &RowGroup, start, count| {
+        let scanner = group.scanner();
+        scanner.meter.time(|| scanner.morsel(group, start, count))
+    };
+    if !group.is_cached() {
+        return vec![async move { group.fetch().await.and_then(|()| scan(&group, 0, group.rows)) }.boxed()];
+    }
+    let (rows, group) = (group.rows, Arc::new(group));
+    let step = rows.div_ceil(rows.div_ceil(2 * MORSEL_ROWS)).next_multiple_of(64);
+    let morsel = |start| {
+        let group = group.clone();
+        async move { scan(&group, start, step.min(rows - start)) }.boxed()
+    };
+    (0..rows).step_by(step).map(morsel).collect()
+}
+
+fn selection(kept: &Positions, rows: usize) -> arrow::buffer::BooleanBuffer {
+    let mut words = vec![0_u64; rows.div_ceil(64)];
+    kept.iter().for_each(|&row| words[row as usize / 64] |= 1 << (row % 64));
+    arrow::buffer::BooleanBuffer::new(words.into(), 0, rows)
+}
+
+fn field_at<'a>(value: &'a Value, path: &[usize]) -> &'a Value {
+    path.iter().fold(value, |value, &field| if let Value::List(fields) = value { &fields[field] } else { &Value::Null })
+}

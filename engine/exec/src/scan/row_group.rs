@@ -1,0 +1,184 @@
+//! The columns of one row group: from the cache if they are there, and otherwise decoded when first read.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::buffer::BooleanBuffer;
+use oribi_planner::plan::ScanField;
+use oribi_snapshot::{ColumnSource, DataFile};
+use oribi_types::{Layout, Result, Value};
+use parking_lot::Mutex;
+
+use super::Scanner;
+use crate::cache::BlockKey;
+use crate::data::{Bounds, Column, Data, Ints, Vector};
+use crate::memory::Reservation;
+use crate::parquet::{Chunks, FileColumn, ParquetFile};
+
+/// With more than this share of its rows wanted, a column is as quick to decode whole.
+const DENSE_SHARE: f32 = 0.3;
+
+pub(super) struct OpenFile {
+    pub scanner: Arc<Scanner>,
+    pub parquet: ParquetFile,
+    file: Arc<DataFile>,
+    /// One for each of the scanner's columns.
+    pub origins: Vec<Origin>,
+}
+
+pub(super) enum Origin {
+    Stored(FileColumn),
+    Constant(Value),
+    RowNumber,
+}
+
+pub(super) struct RowGroup {
+    file: Arc<OpenFile>,
+    index: usize,
+    first_row: u64,
+    pub rows: usize,
+    vectors: Vec<OnceLock<Arc<Vector>>>,
+    /// The stored columns that the cache did not have.
+    missing: Vec<usize>,
+    chunks: Option<Chunks>,
+    decoded: Mutex<Reservation>,
+}
+
+pub(super) fn row_numbers(first: u64, rows: usize) -> Data {
+    let bounds = Bounds { base: first as i64, ..Bounds::numbering(rows, false) };
+    Data::Ints(Ints::from_codes(&(0..rows as u64).collect::<Vec<_>>(), bounds), Layout::I64)
+}
+
+impl OpenFile {
+    pub async fn open(scanner: Arc<Scanner>, number: usize, file: Arc<DataFile>) -> Result<Arc<OpenFile>> {
+        let parquet = ParquetFile::open(&scanner.query.resources.footers, &file).await?;
+        let origins = scanner.columns.iter().map(|scanned| match &scanned.field {
+            ScanField::File => Ok(Origin::Constant(Value::Int(number as i64))),
+            ScanField::Row => Ok(Origin::RowNumber),
+            ScanField::Table { index, path } => {
+                let column = &scanner.table.columns[*index];
+                if let ColumnSource::Partition(key) = column.source {
+                    return Ok(Origin::Constant(file.partition[key].clone()));
+                }
+                Ok(parquet.column(column, path)?.map_or(Origin::Constant(Value::Null), Origin::Stored))
+            }
+        });
+        let origins = origins.collect::<Result<_>>()?;
+        Ok(Arc::new(OpenFile { scanner, parquet, file, origins }))
+    }
+
+    pub fn matching_row_groups(self: Arc<Self>) -> impl Iterator<Item = RowGroup> + Send {
+        let mut next_row = 0;
+        (0..self.parquet.row_groups()).filter_map(move |index| {
+            let (first_row, rows) = (next_row, self.parquet.rows(index));
+            next_row += rows as u64;
+            let is_read = rows > 0 && self.may_match(index);
+            self.scanner.meter.count(if is_read { "Row groups read" } else { "Row groups skipped" }, 1);
+            is_read.then(|| RowGroup::new(self.clone(), index, first_row))
+        })
+    }
+}
+
+impl RowGroup {
+    fn new(file: Arc<OpenFile>, index: usize, first_row: u64) -> RowGroup {
+        let (scanner, origins) = (&file.scanner, &file.origins);
+        let mut group = RowGroup {
+            file: file.clone(),
+            index,
+            first_row,
+            rows: file.parquet.rows(index),
+            vectors: origins.iter().map(|_| OnceLock::new()).collect(),
+            missing: Vec::new(),
+            chunks: None,
+            decoded: Mutex::new(scanner.query.reservation()),
+        };
+        let cache = &scanner.query.resources.cache;
+        let has_room = cache.has_room();
+        for column in (0..origins.len()).filter(|&column| matches!(origins[column], Origin::Stored(_))) {
+            let cached = group.cache_key(column).and_then(|key| cache.get(&key));
+            scanner.meter.count(if cached.is_some() { "Column cache hits" } else { "Column cache misses" }, 1);
+            match cached {
+                Some(vector) if has_room => group.vectors[column] = vector.into(),
+                Some(vector) => {
+                    group.vectors[column] = Arc::new(Vector { data: vector.data.clone(), resident: false }).into()
+                }
+                None => group.missing.push(column),
+            }
+        }
+        group
+    }
+
+    pub fn scanner(&self) -> &Scanner {
+        &self.file.scanner
+    }
+
+    pub fn is_cached(&self) -> bool {
+        self.missing.is_empty()
+    }
+
+    pub fn waits_for_network(&self) -> bool {
+        !self.is_cached() && !oribi_storage::is_local(&self.file.file.url)
+    }
+
+    pub async fn fetch(&mut self) -> Result<()> {
+        if self.chunks.is_none() {
+            let columns: Vec<_> = self.missing.iter().map(|&column| self.stored(column)).collect();
+            self.chunks = Some(self.file.parquet.fetch(self.index, &columns).await?);
+        }
+        Ok(())
+    }
+
+    /// Every row of a column.
+    pub fn column(&self, column: usize) -> Result<Column> {
+        if let Some(vector) = self.vectors[column].get() {
+            return Ok(vector.clone().into());
+        }
+        let transient = |data| Arc::new(Vector { data, resident: false });
+        let vector = match (&self.file.origins[column], self.cache_key(column)) {
+            (Origin::Constant(value), _) => {
+                transient(Data::constant(value, &self.scanner().columns[column].column.ty, self.rows))
+            }
+            (Origin::RowNumber, _) => transient(row_numbers(self.first_row, self.rows)),
+            (Origin::Stored(_), None) => transient(self.decode(column, None)?),
+            (Origin::Stored(_), Some(key)) => {
+                let cache = &self.scanner().query.resources.cache;
+                let vector = Arc::new(Vector { data: self.decode(column, None)?.trimmed(), resident: true });
+                cache.insert(key, vector.clone());
+                if cache.has_room() { vector } else { transient(vector.data.clone()) }
+            }
+        };
+        Ok(self.vectors[column].get_or_init(|| vector).clone().into())
+    }
+
+    /// Whether to take all of a column for `wanted` of its rows. A first miss reads only what the
+    /// query needs; a second shows that the column is in use, and fills the cache.
+    pub fn is_better_whole(&self, column: usize, wanted: usize) -> bool {
+        let cache = &self.scanner().query.resources.cache;
+        !self.missing.contains(&column)
+            || self.vectors[column].get().is_some()
+            || wanted as f32 > self.rows as f32 * DENSE_SHARE
+            || self.cache_key(column).is_some_and(|key| cache.missed_before(&key))
+    }
+
+    pub fn decode_only(&self, column: usize, selected: &BooleanBuffer) -> Result<Data> {
+        self.decode(column, Some(selected))
+    }
+
+    fn decode(&self, column: usize, selected: Option<&BooleanBuffer>) -> Result<Data> {
+        let chunks = self.chunks.as_ref().expect("missing columns are fetched before they are read");
+        let array = self.file.parquet.decode(chunks, self.stored(column), selected)?;
+        let data = Data::decoded(array, &self.scanner().columns[column].column.ty)?;
+        self.decoded.lock().grow(data.memory())?;
+        Ok(data)
+    }
+
+    fn stored(&self, column: usize) -> &FileColumn {
+        let Origin::Stored(stored) = &self.file.origins[column] else { unreachable!("only stored columns are read") };
+        stored
+    }
+
+    fn cache_key(&self, column: usize) -> Option<BlockKey> {
+        let scanner = self.scanner();
+        let column = scanner.cache_keys[column].clone().filter(|_| scanner.query.settings().column_cache)?;
+        Some(BlockKey { file: self.file.file.clone(), row_group: self.index, column })
+    }
+}
