@@ -7,6 +7,8 @@ mod comparable;
 mod context;
 mod evaluator;
 mod expr;
+mod formatting;
+mod json;
 mod kernel;
 mod pattern;
 mod record;
@@ -39,5 +41,7 @@ const MODULES: &[fn(&mut registry::Registry)] = &[
     array::register,
     record::register,
     set::register,
+    json::register,
+    formatting::register,
     // The catalog and the session.
 ];

@@ -14,7 +14,7 @@ const HEADER: usize = 7;
 const MAX_BYTES: usize = (1 << 28) - 1;
 
 pub fn null() -> Vec<u8> {
-    vec![Kind::Null as u8]
+    Jsonb::NULL.0.to_vec()
 }
 
 pub fn boolean(value: bool) -> Vec<u8> {
@@ -85,6 +85,8 @@ fn utf8(bytes: &[u8]) -> &str {
 }
 
 impl<'a> Jsonb<'a> {
+    pub const NULL: Self = Jsonb(&[Kind::Null as u8]);
+
     fn depth(self) -> u16 {
         if self.kind().is_scalar() { 0 } else { u16::from_le_bytes([self.0[1], self.0[2]]) }
     }
