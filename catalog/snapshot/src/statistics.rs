@@ -1,4 +1,4 @@
-//! What is known of a column's values. It chooses plans and never decides an answer.
+//! What is known of a column's values. It chooses plans, and decides an answer only where it is exact.
 
 use oribi_types::Value;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,8 @@ pub struct ColumnStatistics {
     pub bounds: Option<(Value, Value)>,
     pub nulls: Option<u64>,
     pub distinct: Option<u64>,
+    /// Whether `bounds` and `nulls` are true of exactly the table's files, so that they may answer a query.
+    pub exact: bool,
 }
 
 impl ColumnStatistics {
@@ -16,6 +18,7 @@ impl ColumnStatistics {
     pub fn merge(&mut self, other: &ColumnStatistics) {
         self.nulls = self.nulls.zip(other.nulls).map(|(a, b)| a.saturating_add(b));
         self.distinct = None;
+        self.exact = false;
         match (&mut self.bounds, &other.bounds) {
             (Some((least, greatest)), Some((low, high))) => {
                 if precedes(low, least) {

@@ -127,7 +127,7 @@ impl Census {
         let nulls = nulls.map(|nulls| nulls as u64);
         let values = rows.saturating_sub(nulls.unwrap_or(0));
         let distinct = total.sample.and_then(|sample| sample.extrapolate(values, &total.bounds));
-        ColumnStatistics { bounds: total.bounds, nulls, distinct }
+        ColumnStatistics { bounds: total.bounds, nulls, distinct, exact: false }
     }
 }
 
@@ -232,7 +232,7 @@ fn partition_statistics(files: &[Arc<DataFile>], index: usize, ty: &Type) -> Col
     if ty.orders_as_integer() || *ty == Type::Text {
         values.iter().for_each(|&value| extend(&mut bounds, Some((value.clone(), value.clone()))));
     }
-    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(values.len() as u64) }
+    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(values.len() as u64), exact: false }
 }
 
 /// Reads a Thrift `PageHeader` as far as `dictionary_page_header.num_values`. All fields before it are `i32`s.

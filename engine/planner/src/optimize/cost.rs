@@ -1,5 +1,6 @@
 //! What operators cost, in units of one probe of a join table that fits in the processor's cache.
 
+use oribi_functions::Expr;
 use oribi_types::Layout;
 
 use crate::plan::{JoinKind, Node, Plan};
@@ -10,7 +11,11 @@ const BUILD: f64 = 5.0;
 /// Building a table that holds only keys.
 const BUILD_KEYS: f64 = 2.5;
 const EMIT: f64 = 0.5;
-const GROUP: f64 = 2.0;
+const INTEGER_KEY: f64 = 1.0;
+const OTHER_KEY: f64 = 4.0;
+/// With fewer groups than this, strings are all but sure to be dictionary codes.
+const FEW_GROUPS: f64 = 1000.0;
+const UPDATE: f64 = 0.5;
 const NEW_GROUP: f64 = 6.0;
 const SORT_LEVEL: f64 = 1.0;
 /// About as many rows as the processor's cache holds of a hash table.
@@ -24,23 +29,29 @@ fn cache_misses(rows: f64) -> f64 {
 }
 
 /// The cost of one join, by the side whose rows it grows with.
-pub struct JoinCost {
+pub(super) struct JoinCost {
     pub probe: f64,
     pub build: f64,
 }
 
-pub fn join(kind: &JoinKind, keyed: bool, probe_rows: f64, build_rows: f64, rows: f64) -> JoinCost {
+pub(super) fn join(kind: &JoinKind, keyed: bool, probe_rows: f64, build_rows: f64, rows: f64) -> JoinCost {
     let per_probe = if keyed { cache_misses(build_rows) } else { build_rows };
     let per_build = if kind.gives_right() { BUILD } else { BUILD_KEYS };
     JoinCost { probe: probe_rows * per_probe + rows * EMIT, build: build_rows * per_build * cache_misses(build_rows) }
 }
 
-pub fn aggregate(input_rows: f64, groups: f64) -> f64 {
-    (input_rows * GROUP + groups * NEW_GROUP) * cache_misses(groups)
+/// Finding each row's group and updating it. Integer keys pack into a word; others are hashed and compared.
+pub(super) fn grouping<'a>(rows: f64, groups: f64, keys: impl Iterator<Item = &'a Expr>, calls: usize) -> f64 {
+    let key = |key: &Expr| if key.ty.orders_as_integer() || groups < FEW_GROUPS { INTEGER_KEY } else { OTHER_KEY };
+    rows * (keys.map(key).sum::<f64>() + calls as f64 * UPDATE) * cache_misses(groups)
+}
+
+pub(super) fn new_groups(groups: f64) -> f64 {
+    groups * NEW_GROUP * cache_misses(groups)
 }
 
 /// The part of a plan's cost that shrinks with its rows when a runtime filter reaches its scans.
-pub fn avoidable(plan: &Plan) -> f64 {
+pub(super) fn avoidable(plan: &Plan) -> f64 {
     match &plan.node {
         Node::Scan(scan) => plan.rows * READ * scan.columns.len() as f64,
         _ => own(plan) + plan.inputs().into_iter().map(avoidable).sum::<f64>(),
@@ -51,7 +62,7 @@ pub fn total(plan: &Plan) -> f64 {
     own(plan) + plan.inputs().into_iter().map(total).sum::<f64>()
 }
 
-fn own(plan: &Plan) -> f64 {
+pub(super) fn own(plan: &Plan) -> f64 {
     match &plan.node {
         Node::Scan(scan) => {
             let filtered = !scan.filters.is_empty() || !scan.runtime_filters.is_empty();
@@ -62,7 +73,10 @@ fn own(plan: &Plan) -> f64 {
             let cost = join(&it.kind, !it.keys.is_empty(), it.left.rows, it.right.rows, plan.rows);
             cost.probe + cost.build
         }
-        Node::Aggregate(it) => aggregate(it.input.rows, plan.rows),
+        Node::Aggregate(it) => {
+            grouping(it.input.rows, plan.rows, it.groups.iter().map(|(_, key)| key), it.calls.len())
+                + new_groups(plan.rows)
+        }
         Node::Sort { input, .. } => input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Window(window) => window.input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Filter { input, predicates } => input.rows * READ * predicates.len() as f64,

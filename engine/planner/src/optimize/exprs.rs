@@ -1,12 +1,12 @@
 //! What the passes ask of expressions, and do to them.
 
-use oribi_functions::{Arithmetic, ColumnId, Comparison, Expr, ExprKind, Function};
-use oribi_types::{Error, Result, Type, Value};
+use oribi_functions::{Arithmetic, ColumnId, Comparison, Expr, ExprKind, Volatility};
+use oribi_types::{Type, Value};
 
 use crate::plan::ColumnSet;
 
 /// The most nodes that an expression may grow to by inlining, which can otherwise double it at every projection.
-const MAX_INLINED_NODES: usize = 1000;
+pub const MAX_INLINED_NODES: usize = 1000;
 
 pub fn null(ty: Type) -> Expr {
     Expr::literal(Value::Null, ty)
@@ -28,13 +28,6 @@ pub fn is_null(expr: Expr) -> Expr {
     boolean(ExprKind::IsNull(Box::new(expr)))
 }
 
-pub fn cast(input: Expr, ty: &Type) -> Expr {
-    if input.ty == *ty {
-        return input;
-    }
-    Expr { kind: ExprKind::Cast { input: Box::new(input), explicit: false }, ty: ty.clone() }
-}
-
 pub fn coalesce(first: Expr, second: Expr) -> Expr {
     Expr { ty: first.ty.clone(), kind: ExprKind::Coalesce(vec![first, second]) }
 }
@@ -54,10 +47,9 @@ pub fn any(mut terms: Vec<Expr>) -> Expr {
     }
 }
 
-/// The overload of a built-in function that takes no arguments.
-pub fn nullary(name: &str) -> Result<Function> {
-    let found = Function::overloads(name).iter().find(|function| function.parameters().is_empty());
-    found.copied().ok_or_else(|| Error::internal(format!("there is no function {name}()")))
+/// Whether only the first child of `expr` is sure to be evaluated.
+pub fn is_lazy(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::And(_) | ExprKind::Or(_) | ExprKind::Case { .. } | ExprKind::Coalesce(_))
 }
 
 pub fn take(expr: &mut Expr) -> Expr {
@@ -168,14 +160,8 @@ pub fn respects_equality(expr: &Expr) -> bool {
 }
 
 /// The digits before the point and after it that hold every value of an integer or decimal type.
-pub fn digits(ty: &Type) -> Option<(u8, u8)> {
-    match *ty {
-        Type::Int2 => Some((5, 0)),
-        Type::Int4 => Some((10, 0)),
-        Type::Int8 => Some((19, 0)),
-        Type::Decimal { precision, scale } => Some((precision.saturating_sub(scale), scale)),
-        _ => None,
-    }
+fn digits(ty: &Type) -> Option<(u8, u8)> {
+    ty.as_decimal().map(|(precision, scale)| (precision.saturating_sub(scale), scale))
 }
 
 /// The input of a cast that cannot fail, and keeps both order and distinctness.
@@ -195,13 +181,20 @@ pub fn needs_guard(expr: &Expr) -> bool {
     contains(expr, &|part| match &part.kind {
         ExprKind::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder, _, divisor) => divisor.as_literal().is_none(),
         ExprKind::Cast { .. } => widened(part).is_none() && !matches!(part.ty, Type::Text | Type::Float8),
-        ExprKind::Call(..) => true,
+        // Tests such as `LIKE`, and the parts of dates and strings, are defined everywhere.
+        ExprKind::Call(function, _) => {
+            let is_total = matches!(
+                function.name(),
+                "extract" | "date_part" | "date_trunc" | "lower" | "upper" | "length" | "record_field"
+            );
+            part.ty != Type::Bool && !is_total || function.volatility() == Volatility::Volatile
+        }
         _ => false,
     })
 }
 
 /// Whether `expr` is NULL on every row in which all the `nulls` columns are.
-fn is_null_with(expr: &Expr, nulls: &dyn Fn(ColumnId) -> bool) -> bool {
+pub fn is_null_with(expr: &Expr, nulls: &dyn Fn(ColumnId) -> bool) -> bool {
     let mut children = expr.children().into_iter();
     match &expr.kind {
         ExprKind::Column(id) => nulls(*id),

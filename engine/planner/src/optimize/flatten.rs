@@ -6,8 +6,8 @@
 //!     Scan a, c
 //! ```
 //!
-//! Ids are unique, so the columns that this uncovers clash with nothing. Two projections in a row
-//! become one, unless that would compute something twice.
+//! Ids are unique, so the columns that this uncovers clash with nothing. A projection merges into a
+//! projection or aggregate above it, unless that would compute something twice.
 
 use oribi_functions::{ColumnId, Expr};
 use oribi_types::Result;
@@ -29,6 +29,9 @@ fn flatten(plan: &mut Plan, aliases: &mut Renaming) {
     if !aliases.is_empty() {
         rename_node(plan, aliases);
     }
+    if matches!(plan.node, Node::Aggregate(_)) {
+        absorb_projection(plan);
+    }
     let Node::Project { input, columns } = &mut plan.node else { return };
     // A copy of an outer query's column is no alias: an outer join may yet make it NULL.
     let available = input.column_set();
@@ -42,21 +45,29 @@ fn flatten(plan: &mut Plan, aliases: &mut Renaming) {
     });
     if columns.iter().all(|(id, expr)| expr.as_column() == Some(*id)) {
         *plan = input.take();
-    } else if let Node::Project { input: source, columns: definitions } = &mut input.node
-        && can_merge(columns, definitions)
-    {
-        columns.iter_mut().for_each(|(_, expr)| inline(expr, definitions));
-        **input = source.take();
+    } else {
+        absorb_projection(plan);
     }
 }
 
-fn can_merge(columns: &[(ColumnId, Expr)], definitions: &[(ColumnId, Expr)]) -> bool {
+/// Inlines a projection into the node above it, which must give only columns of its own.
+fn absorb_projection(plan: &mut Plan) {
+    let Node::Project { columns: definitions, .. } = &plan.inputs()[0].node else { return };
+    if can_merge(&plan.exprs(), definitions)
+        && let Node::Project { input, columns: definitions } = plan.inputs_mut()[0].take().node
+    {
+        plan.exprs_mut().into_iter().for_each(|expr| inline(expr, &definitions));
+        *plan.inputs_mut()[0] = *input;
+    }
+}
+
+fn can_merge(exprs: &[&Expr], definitions: &[(ColumnId, Expr)]) -> bool {
     let computed: ColumnSet = definitions.iter().filter(|(_, expr)| !is_trivial(expr)).map(|(id, _)| *id).collect();
     let (mut read, mut repeated) = (ColumnSet::default(), false);
-    for (_, expr) in columns {
+    for expr in exprs {
         expr.walk(&mut |part| repeated |= part.as_column().is_some_and(|id| computed.contains(id) && !read.insert(id)));
     }
     !repeated
         && !definitions.iter().any(|(_, expr)| expr.is_volatile())
-        && columns.iter().all(|(_, expr)| can_inline(expr, definitions))
+        && exprs.iter().all(|expr| can_inline(expr, definitions))
 }

@@ -1,11 +1,15 @@
 //! A bound query to the fragment that runs it, through one ordered list of passes.
 
+mod aggregates;
 mod build;
+mod common_subexpressions;
 pub mod cost;
 mod estimate;
 mod exprs;
 mod flatten;
+mod join_conditions;
 mod join_order;
+mod metadata;
 mod properties;
 mod prune;
 mod push_filters;
@@ -13,6 +17,7 @@ mod rename;
 mod runtime_filters;
 mod shared;
 mod simplify;
+mod struct_fields;
 mod top_n;
 mod unnest;
 
@@ -23,13 +28,14 @@ use oribi_functions::Context;
 use oribi_snapshot::Table;
 use oribi_types::{Result, Value};
 
+use self::estimate::Estimator;
 use crate::bind::BoundQuery;
 use crate::plan::{Branch, Fragment, Ids, Settings};
 
 type Pass = fn(&mut Branch, &mut Optimizer) -> Result<()>;
 
 /// Each pass leaves a plan that gives the same rows. Those that tidy up run again after those that make a mess.
-const PASSES: &[(&str, Pass)] = &[
+const PREPARING: &[(&str, Pass)] = &[
     ("prune columns", prune::run),
     ("simplify expressions", simplify::run),
     ("inline single uses", shared::inline_single_uses),
@@ -39,11 +45,29 @@ const PASSES: &[(&str, Pass)] = &[
     ("prune columns", prune::run),
     ("flatten projections", flatten::run),
     ("push filters", push_filters::run),
+    ("read struct fields", struct_fields::run),
+    ("share repeated aggregates", shared::repeats::run),
+    ("inline by cost", shared::inline_by_cost),
+];
+
+/// The rest of the list, which "inline by cost" also runs on each alternative to learn its cost.
+const FINISHING: &[(&str, Pass)] = &[
+    ("push filters", push_filters::run),
+    ("prune columns", prune::run),
+    ("flatten projections", flatten::run),
+    ("drop determined keys", aggregates::keys::run),
+    ("simplify calls", aggregates::calls::run),
+    ("answer from metadata", metadata::run),
+    ("group distinct calls", aggregates::distinct::run),
+    ("aggregate below grouping sets", aggregates::below_expand::run),
     ("top-n", top_n::run),
     ("prune columns", prune::run),
     ("flatten projections", flatten::run),
     ("order joins", join_order::run),
     ("runtime filters", runtime_filters::run),
+    ("aggregate below joins", aggregates::below_joins::run),
+    ("cheapen join conditions", join_conditions::run),
+    ("common subexpressions", common_subexpressions::run),
 ];
 
 /// What has been learnt of columns by reading them, beyond what their footers say.
@@ -63,7 +87,7 @@ struct Optimizer<'a> {
     ids: Ids,
     parameters: &'a [Value],
     settings: &'a Settings,
-    observations: &'a dyn Observations,
+    estimator: Estimator<'a>,
     context: &'a Arc<dyn Context>,
 }
 
@@ -88,8 +112,9 @@ pub fn optimize_traced(
     trace: &mut dyn FnMut(&str, &Branch, &Ids),
 ) -> Result<Fragment> {
     let mut root = query.root;
-    let mut optimizer = Optimizer { ids: query.ids, parameters, settings, observations, context };
-    for (name, pass) in PASSES {
+    let estimator = Estimator::new(observations, context);
+    let mut optimizer = Optimizer { ids: query.ids, parameters, settings, estimator, context };
+    for (name, pass) in PREPARING.iter().chain(FINISHING) {
         pass(&mut root, &mut optimizer)?;
         trace(name, &root, &optimizer.ids);
     }

@@ -14,7 +14,7 @@ use oribi_types::{Result, Value};
 
 use super::Optimizer;
 use super::exprs::bigint;
-use crate::plan::{Branch, Node, Plan};
+use crate::plan::{Branch, ColumnSet, Node, Plan};
 
 pub(super) fn run(root: &mut Branch, _: &mut Optimizer) -> Result<()> {
     root.plan.walk_mut(&mut push_limit);
@@ -35,6 +35,7 @@ fn push_limit(plan: &mut Plan) {
         }
         Node::Sort { limit, .. } => {
             *limit = Some(limit.unwrap_or(u64::MAX).min(needed.unsigned_abs()));
+            defer_projection(input);
             if skipped == 0 {
                 *plan = input.take();
             }
@@ -47,6 +48,18 @@ fn push_limit(plan: &mut Plan) {
         }
         _ => {}
     }
+}
+
+/// Computes what the sort does not read after it, for only the rows that it keeps.
+fn defer_projection(plan: &mut Plan) {
+    let Node::Sort { input, keys, .. } = &mut plan.node else { return };
+    let Node::Project { input: source, columns } = &mut input.node else { return };
+    let mut read = ColumnSet::default();
+    keys.iter().for_each(|key| read.add_reads(&key.expr));
+    let (early, late): (Vec<_>, Vec<_>) =
+        columns.drain(..).filter(|(id, expr)| expr.as_column() != Some(*id)).partition(|(id, _)| read.contains(*id));
+    **input = source.take().extend(early);
+    plan.replace_with(|sort| sort.extend(late));
 }
 
 /// A negative count is left for the executor to refuse.

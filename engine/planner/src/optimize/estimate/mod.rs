@@ -7,13 +7,15 @@ mod keys;
 mod scan;
 mod selectivity;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use oribi_functions::{ColumnId, Expr, ExprKind};
+use oribi_functions::{ColumnId, Context, Expr, ExprKind};
 use oribi_types::{Type, Value};
 
 pub use keys::{KeyDomain, composite_domain};
 
-use super::Optimizer;
+use super::Observations;
 use crate::plan::{Branch, Node, Plan, SharedId};
 
 /// Estimates stay finite however many tables are multiplied.
@@ -56,7 +58,8 @@ pub struct Source {
 }
 
 pub struct Estimator<'a> {
-    optimizer: &'a Optimizer<'a>,
+    observations: &'a dyn Observations,
+    context: &'a Arc<dyn Context>,
     columns: Vec<Option<Facts>>,
     /// The rows and columns of each shared definition.
     shared: HashMap<SharedId, (f64, Vec<ColumnId>)>,
@@ -89,8 +92,8 @@ pub fn clamped(rows: f64) -> f64 {
 }
 
 impl<'a> Estimator<'a> {
-    pub fn new(optimizer: &'a Optimizer<'a>) -> Self {
-        Estimator { optimizer, columns: Vec::new(), shared: HashMap::default(), sources: 0 }
+    pub fn new(observations: &'a dyn Observations, context: &'a Arc<dyn Context>) -> Self {
+        Estimator { observations, context, columns: Vec::new(), shared: HashMap::default(), sources: 0 }
     }
 
     pub fn column(&self, column: ColumnId) -> Option<&Facts> {

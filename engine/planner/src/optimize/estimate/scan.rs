@@ -28,7 +28,7 @@ impl Estimator<'_> {
                 {
                     facts = from_footers(statistics, &scanned.column.ty, source);
                 }
-                if let Some(observed) = self.optimizer.observations.column(&scan.table, *index) {
+                if let Some(observed) = self.observations.column(&scan.table, *index) {
                     facts = with_count(facts, observed.distinct);
                     samples.push((scanned.column.id, observed.sample));
                 }
@@ -81,7 +81,7 @@ impl Estimator<'_> {
         let passes = |filter: &&Expr| {
             filter.columns().into_iter().try_for_each(|column| sample(column).map(drop))?;
             let column = |column| sample(column).map_or_else(|| unreachable!("checked above"), |(_, it)| it.clone());
-            let result = Evaluator::new(filter, self.optimizer.context).ok()?.evaluate(rows, &column).ok()?;
+            let result = Evaluator::new(filter, self.context).ok()?.evaluate(rows, &column).ok()?;
             let result = result.as_boolean();
             Some(result.nulls().map_or_else(|| result.values().clone(), |valid| result.values() & valid.inner()))
         };

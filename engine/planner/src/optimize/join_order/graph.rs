@@ -102,9 +102,9 @@ impl Graph {
         orderer: &mut Orderer,
     ) -> (Written, Relations) {
         let has_room = self.relations.len() + pending + 2 <= MAX_RELATIONS;
-        // Nothing moves into or out of a full join, so it is a graph of its own.
-        let is_full = matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Full);
-        if !starts_graph(&plan) || !has_room || is_full && self.relations.len() + pending > 0 {
+        // Nothing moves into or out of a full join, or a scalar subquery's check, so each is a graph of its own.
+        let is_closed = matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Full || join.left.is_unit());
+        if !starts_graph(&plan) || !has_room || is_closed && self.relations.len() + pending > 0 {
             return self.add_relation(plan, orderer);
         }
         match plan.node {
@@ -115,7 +115,7 @@ impl Graph {
             }
             Node::Join(mut join) => {
                 join.face_left();
-                let (left, before) = match is_full {
+                let (left, before) = match is_closed {
                     true => self.add_relation(*join.left, orderer),
                     false => self.gather(*join.left, pending + 1, found, orderer),
                 };

@@ -18,16 +18,16 @@ use super::estimate::Estimator;
 use crate::plan::{Branch, Node, Plan, Settings};
 
 pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
-    Orderer { estimator: Estimator::new(optimizer), settings: optimizer.settings }.order(&mut root.plan);
+    Orderer { estimator: &mut optimizer.estimator, settings: optimizer.settings }.order(&mut root.plan);
     Ok(())
 }
 
-struct Orderer<'a> {
-    estimator: Estimator<'a>,
+struct Orderer<'a, 'b> {
+    estimator: &'a mut Estimator<'b>,
     settings: &'a Settings,
 }
 
-impl Orderer<'_> {
+impl Orderer<'_, '_> {
     fn order(&mut self, plan: &mut Plan) {
         if graph::starts_graph(plan) {
             let (graph, written) = Graph::new(plan.take(), self);

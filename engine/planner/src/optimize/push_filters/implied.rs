@@ -1,9 +1,10 @@
 //! Predicates that follow from others, and can go where those cannot.
 
-use oribi_functions::{Expr, ExprKind};
+use oribi_functions::{ColumnId, Expr, ExprKind};
 
-use crate::optimize::exprs::{any, as_key, conjuncts, contains, equal_means_same, inline, needs_guard};
-use crate::plan::ColumnSet;
+use crate::optimize::exprs::{any, as_key, conjuncts, equal_means_same, inline, needs_guard};
+use crate::optimize::rename::rename_expr;
+use crate::plan::{ColumnSet, Node, Plan, SharedId};
 
 /// What an `OR` over several inputs says of the columns of `side` alone.
 ///
@@ -12,17 +13,13 @@ pub fn implied_by_or(predicate: &Expr, side: &ColumnSet) -> Option<Expr> {
     let ExprKind::Or(terms) = &predicate.kind else { return None };
     let about_side = |term: &Expr| {
         let own = |part: &Expr| match side.covers(part) {
-            true => (!part.is_volatile() && !is_arithmetic_to_guard(part)).then(|| part.clone()),
+            true => (!part.is_volatile() && !needs_guard(part)).then(|| part.clone()),
             false => implied_by_or(part, side),
         };
         let parts: Vec<_> = conjuncts(term).iter().filter_map(own).collect();
         (!parts.is_empty()).then(|| Expr::all(parts))
     };
     terms.iter().map(about_side).collect::<Option<_>>().map(any)
-}
-
-fn is_arithmetic_to_guard(expr: &Expr) -> bool {
-    contains(expr, &|part| matches!(part.kind, ExprKind::Arithmetic(..) | ExprKind::Cast { .. }) && needs_guard(part))
 }
 
 /// What `predicates` on one input of a join say of the other, `target`, through the join's equalities.
@@ -51,4 +48,23 @@ fn compares_with_literals(predicate: &Expr, column: &Expr) -> bool {
         ExprKind::And(terms) | ExprKind::Or(terms) => terms.iter().all(|term| compares_with_literals(term, column)),
         _ => false,
     }
+}
+
+/// What a row of a shared plan, whose columns are `defined`, must meet for any of its readers to keep it.
+pub fn wanted_by_readers(body: &Plan, shared: SharedId, defined: &[ColumnId]) -> Option<Expr> {
+    let (mut readers, mut wanted) = (0, Vec::new());
+    body.walk(&mut |plan| {
+        readers += usize::from(matches!(plan.node, Node::Shared { id, .. } if id == shared));
+        if let Node::Filter { input, predicates } = &plan.node
+            && let Node::Shared { id, columns } = &input.node
+            && *id == shared
+        {
+            let own = input.column_set();
+            let movable = predicates.iter().filter(|it| own.covers(it) && !it.is_volatile() && !needs_guard(it));
+            let mut filter = Expr::all(movable.cloned().collect());
+            rename_expr(&mut filter, &columns.iter().map(|(position, it)| (it.id, defined[*position])).collect());
+            wanted.push(filter);
+        }
+    });
+    (readers == wanted.len()).then(|| any(wanted))
 }

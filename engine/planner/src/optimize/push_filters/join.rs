@@ -71,7 +71,7 @@ fn without_trivial_input(mut join: Join) -> Plan {
         JoinKind::Anti if no_right => *join.left,
         JoinKind::Mark { column, .. } if no_right => join.left.extend(vec![(column, Expr::boolean(false))]),
         JoinKind::Inner | JoinKind::Semi if join.right.is_unit() => join.left.filter(join.conditions),
-        JoinKind::Inner if join.left.is_unit() => join.right.filter(join.conditions),
+        JoinKind::Inner if join.left.is_unit() && !join.dependent => join.right.filter(join.conditions),
         _ => Node::Join(join).into(),
     }
 }

@@ -36,6 +36,12 @@ pub fn simplify(mut join: Join, above: &mut Vec<Expr>, required: &ColumnSet) -> 
         let side = side.column_set();
         side.intersects(required) || above.iter().any(|it| rejects_nulls(it, &|column| side.contains(column)))
     };
+    // A scalar subquery that filters is checked for a second row on its own, so that it can join anywhere.
+    let is_alone = join.conditions.is_empty() && !join.dependent && !join.left.is_unit();
+    if join.kind == JoinKind::Single && is_alone && padding_is_dropped(&join.right) {
+        join.right.replace_with(|right| Plan::unit().join(JoinKind::Single, right, Vec::new()));
+        join.kind = JoinKind::Inner;
+    }
     if join.kind == JoinKind::Full && padding_is_dropped(&join.left) {
         join.kind = JoinKind::Left;
     } else if join.kind == JoinKind::Full && padding_is_dropped(&join.right) {

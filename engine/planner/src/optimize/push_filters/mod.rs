@@ -104,9 +104,10 @@ impl Pusher<'_> {
                 self.push_into(input, extract(predicates, |predicate| own.covers(predicate)));
             }
             Node::Sort { input, limit: None, .. } => self.push_into(input, std::mem::take(predicates)),
-            Node::With { definition, body, .. } => {
-                self.push_into(&mut definition.plan, Vec::new());
+            Node::With { id, definition, body } => {
                 self.push_into(body, std::mem::take(predicates));
+                let wanted = implied::wanted_by_readers(body, *id, &definition.columns);
+                self.push_into(&mut definition.plan, self.rewritten(wanted.into_iter().collect(), &|_| {}));
             }
             Node::Union { inputs, columns } => {
                 for branch in inputs {

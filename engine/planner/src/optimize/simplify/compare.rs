@@ -14,7 +14,7 @@ use oribi_types::{Type, Value};
 
 use super::evaluate;
 use super::logic::negate;
-use crate::optimize::exprs::{boolean, cast, is_null, not, null, widened};
+use crate::optimize::exprs::{boolean, is_null, not, null, widened};
 
 pub fn compare(comparison: Comparison, left: Expr, right: Expr, context: &Arc<dyn Context>) -> Expr {
     if left.as_literal().is_some() && right.as_literal().is_none() {
@@ -82,8 +82,8 @@ fn nearest(literal: &Expr, ty: &Type, context: &Arc<dyn Context>) -> Option<(Exp
     if literal.ty == Type::Text && matches!(ty, Type::Varchar(_)) {
         return Some((Expr::literal(value.clone(), Type::Varchar(None)), Ordering::Equal));
     }
-    let narrow = Expr::literal(evaluate(&cast(literal.clone(), ty), context).ok()?, ty.clone());
-    let restored = Expr::literal(evaluate(&cast(narrow.clone(), &literal.ty), context).ok()?, literal.ty.clone());
+    let narrow = Expr::literal(evaluate(&literal.clone().cast(ty), context).ok()?, ty.clone());
+    let restored = Expr::literal(evaluate(&narrow.clone().cast(&literal.ty), context).ok()?, literal.ty.clone());
     let holds = |comparison| {
         evaluate(&Expr::compare(comparison, restored.clone(), literal.clone()), context) == Ok(Value::Bool(true))
     };

@@ -14,7 +14,7 @@ use oribi_types::column::value_at;
 use oribi_types::{Result, Value, error};
 
 use super::Optimizer;
-use super::exprs::{null, take};
+use super::exprs::{is_lazy, null, take};
 use crate::plan::Branch;
 
 pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
@@ -54,8 +54,7 @@ impl Optimizer<'_> {
             }
             _ => {}
         }
-        let lazy =
-            matches!(expr.kind, ExprKind::And(_) | ExprKind::Or(_) | ExprKind::Case { .. } | ExprKind::Coalesce(_));
+        let lazy = is_lazy(expr);
         let mut constant = true;
         for (position, child) in expr.children_mut().into_iter().enumerate() {
             self.simplify_node(child, certain && (position == 0 || !lazy))?;

@@ -5,15 +5,15 @@
 //!   Sort b       =>      Window n := row_number() partition by keys order by b
 //! ```
 
-use oribi_functions::{Arithmetic, Column, ColumnId, Comparison, Expr, ExprKind};
+use oribi_functions::{Arithmetic, Column, ColumnId, Comparison, Expr, ExprKind, Function};
 use oribi_types::{Result, Type};
 
 use super::domain::{Domain, Keyed};
-use crate::optimize::exprs::{bigint, coalesce, nullary};
+use crate::optimize::exprs::{bigint, coalesce};
 use crate::plan::{Frame, Node, Plan, SortKey, Window, WindowCall};
 
 pub fn number_rows(input: Plan, partition_by: Vec<Expr>, order_by: Vec<SortKey>, number: ColumnId) -> Result<Plan> {
-    let function = nullary("row_number")?;
+    let function = Function::find("row_number", &[])?;
     let call = WindowCall { function, arguments: Vec::new(), filter: None, frame: Frame::default(), ty: Type::Int8 };
     Ok(Node::Window(Window { input: Box::new(input), partition_by, order_by, calls: vec![(number, call)] }).into())
 }

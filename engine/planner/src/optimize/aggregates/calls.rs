@@ -1,0 +1,92 @@
+//! Brings each call to its cheapest form, and computes equal calls once.
+//!
+//! ```text
+//! avg(a), sum(a), count(1), min(DISTINCT a)   =>   s / n, s, n, min(a)   with s := sum(a), n := count(*)
+//! ```
+//!
+//! `count(a)` is `count(*)` only where `a` is never NULL. PostgreSQL's `avg` of exact numbers is this
+//! very division, so its scale is kept.
+
+use oribi_functions::{Arithmetic, ColumnId, Expr, ExprKind};
+use oribi_types::{Result, Type};
+
+use super::scales::by_scale;
+use super::{Results, call, is_idempotent, is_volatile, rewrite_each, shared_call};
+use crate::optimize::Optimizer;
+use crate::optimize::exprs::{coalesce, is_trivial};
+use crate::optimize::properties::never_null;
+use crate::plan::{Aggregate, AggregateCall, Branch, Ids, Plan};
+
+pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
+    rewrite_each(&mut root.plan, &mut |aggregate| simplify(aggregate, &mut optimizer.ids))
+}
+
+fn simplify(aggregate: &mut Aggregate, ids: &mut Ids) -> Result<Results> {
+    let mut calls = Calls { kept: Vec::new(), input: &aggregate.input, ids };
+    let mut results = Vec::new();
+    for (id, original) in std::mem::take(&mut aggregate.calls) {
+        let (known, ty) = (calls.kept.len(), original.ty.clone());
+        let result = calls.result(original)?.cast(&ty);
+        // A call that is its own result keeps its id, and needs no projection.
+        match &mut calls.kept[known..] {
+            [(new, _)] if result.as_column() == Some(*new) => *new = id,
+            _ => results.push((id, result)),
+        }
+    }
+    aggregate.calls = calls.kept;
+    Ok(results)
+}
+
+struct Calls<'a> {
+    kept: Vec<(ColumnId, AggregateCall)>,
+    input: &'a Plan,
+    ids: &'a mut Ids,
+}
+
+impl Calls<'_> {
+    fn result(&mut self, mut original: AggregateCall) -> Result<Expr> {
+        let name = original.function.name();
+        original.distinct &= !is_idempotent(&original);
+        let is_exact = |argument: &Expr| argument.ty.as_decimal().is_some() || argument.ty == Type::Numeric;
+        let argument = match original.arguments.as_slice() {
+            [argument] if !is_volatile(&original) && original.order_by.is_empty() => argument.clone(),
+            _ => return Ok(self.add(original)),
+        };
+        let like_original = |name, arguments| -> Result<_> {
+            Ok(AggregateCall { distinct: original.distinct, filter: original.filter.clone(), ..call(name, arguments)? })
+        };
+        match name {
+            "count" if !original.distinct && is_trivial(&argument) && never_null(self.input, &argument) => {
+                Ok(self.add(like_original("count", Vec::new())?))
+            }
+            "avg" if is_exact(&argument) && (argument.ty != Type::Numeric || by_scale(&argument).is_some()) => {
+                let sum = self.result(like_original("sum", vec![argument.clone()])?)?;
+                let count = self.result(like_original("count", vec![argument])?)?;
+                Expr::call("/", vec![sum.cast(&Type::Numeric), count.cast(&Type::Numeric)])
+            }
+            "sum" if argument.ty == Type::Numeric && !original.distinct => {
+                let Some(parts) = by_scale(&argument) else { return Ok(self.add(original)) };
+                let mut total = None;
+                for part in parts {
+                    let sum = self.add(like_original("sum", vec![part])?).cast(&Type::Numeric);
+                    total = Some(match total {
+                        Some(total) => add_skipping_nulls(total, sum),
+                        None => sum,
+                    });
+                }
+                Ok(total.unwrap_or_else(|| self.add(original)))
+            }
+            _ => Ok(self.add(original)),
+        }
+    }
+
+    fn add(&mut self, call: AggregateCall) -> Expr {
+        shared_call(&mut self.kept, call, self.ids)
+    }
+}
+
+/// Stays in the form of `numeric` whose sum has the greater scale of those that are there.
+fn add_skipping_nulls(a: Expr, b: Expr) -> Expr {
+    let both = ExprKind::Arithmetic(Arithmetic::Add, Box::new(a.clone()), Box::new(b.clone()));
+    coalesce(Expr { kind: both, ty: Type::Numeric }, coalesce(a, b))
+}
