@@ -175,6 +175,7 @@ sql_states! {
     "22021" CharacterNotInRepertoire,
     "22023" InvalidParameterValue,
     "22025" InvalidEscapeSequence,
+    "2200C" InvalidUseOfEscapeCharacter,
     "2202E" ArraySubscriptError,
     "22P02" InvalidTextRepresentation,
     "22P03" InvalidBinaryRepresentation,

@@ -26,14 +26,14 @@ pub use context::Context;
 pub use evaluator::Evaluator;
 pub use expr::{Arithmetic, Column, ColumnId, Comparison, Expr, ExprKind};
 pub use registry::{Function, FunctionKind, Parameter, SetParts, SetRows, Volatility};
+pub use scalar::quote::quote_literal;
 
 /// Every module that declares functions or casts.
 const MODULES: &[fn(&mut registry::Registry)] = &[
     // Numbers and strings.
     cast::register,
-    scalar::operator::register,
-    scalar::string::register,
-    pattern::like::register,
+    scalar::register,
+    pattern::register,
     aggregate::register,
     window::register,
     // Dates, documents and collections.

@@ -2,11 +2,13 @@
 
 mod forms;
 mod integer;
+mod math;
 
 use std::cmp::Ordering;
 
 use integer::Integer::{self, Big, Small};
 pub use integer::{POWERS_OF_TEN, checked_multiply};
+pub use math::{logarithm_domain_error, negative_root_error, power_domain_error};
 
 use crate::{Error, Result, Type, error};
 

@@ -1,8 +1,12 @@
 //! Aggregate functions.
 
 mod collect;
+mod combine;
+mod distinct;
 mod fold;
+mod ordered;
 mod pick;
+mod statistics;
 mod sum;
 
 use std::sync::Arc;
@@ -18,6 +22,10 @@ use crate::registry::Registry;
 pub fn register(r: &mut Registry) {
     sum::register(r);
     pick::register(r);
+    combine::register(r);
+    statistics::register(r);
+    ordered::register(r);
+    distinct::register(r);
 }
 
 /// What an accumulator is made for.

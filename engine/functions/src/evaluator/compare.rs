@@ -91,13 +91,10 @@ impl ValueSet {
                 let keys = i128::source(&keys, ty);
                 BooleanBuffer::collect_bool(rows, |row| members.contains(&keys[row]))
             }
-            Members::Strings(members) => match keys.as_string_view_opt() {
-                Some(keys) => BooleanBuffer::collect_bool(rows, |row| members.contains(keys.value(row).as_bytes())),
-                None => {
-                    let keys = keys.as_binary_view();
-                    BooleanBuffer::collect_bool(rows, |row| members.contains(keys.value(row)))
-                }
-            },
+            Members::Strings(members) => {
+                let keys = Reader::<&[u8]>::of_array(&keys, ty);
+                BooleanBuffer::collect_bool(rows, |row| members.contains(keys.get(row)))
+            }
         };
         // A row that matches nothing might have matched the NULL.
         let known = self.has_null.then(|| NullBuffer::new(found.clone()));

@@ -108,7 +108,7 @@ pub(super) fn coalesce(operands: &[Node], ty: &Type, batch: Batch) -> Result<Arr
 }
 
 /// Takes each row from the one piece that claims it.
-fn assemble(pieces: &[(Datum, BooleanBuffer)], ty: &Type, rows: usize) -> Result<ArrayRef> {
+pub fn assemble(pieces: &[(Datum, BooleanBuffer)], ty: &Type, rows: usize) -> Result<ArrayRef> {
     Ok(match (pieces, ty.layout()) {
         ([], _) => new_null_array(&ty.arrow(), rows),
         ([(only, _)], _) => only.expanded(rows)?,

@@ -13,6 +13,7 @@ use oribi_types::{Error, Result, Type};
 pub(crate) use arithmetic::{calculate, rescale};
 use compare::ValueSet;
 pub(crate) use compare::compare;
+pub(crate) use conditional::assemble;
 
 use crate::kernel::{Call, Datum, Kernel, Memo};
 use crate::{Arithmetic, ColumnId, Comparison, Context, Expr, ExprKind, Volatility};

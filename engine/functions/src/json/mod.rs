@@ -100,7 +100,7 @@ impl<'a> Input<'a> for Jsonb<'a> {
 
     #[inline]
     fn read(source: &Self::Source, index: usize) -> Self {
-        Jsonb(source.value(index))
+        Jsonb(<&[u8]>::read(source, index))
     }
 }
 

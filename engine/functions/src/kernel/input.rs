@@ -71,16 +71,17 @@ impl<'a> Input<'a> for &'a str {
     }
 }
 
+/// Reads text too.
 impl<'a> Input<'a> for &'a [u8] {
-    type Source = &'a BinaryViewArray;
+    type Source = Result<&'a BinaryViewArray, &'a StringViewArray>;
 
     fn source(array: &'a ArrayRef, _: &Type) -> Self::Source {
-        array.as_binary_view()
+        array.as_binary_view_opt().ok_or_else(|| array.as_string_view())
     }
 
     #[inline]
     fn read(source: &Self::Source, index: usize) -> Self {
-        source.value(index)
+        source.map_or_else(|texts| texts.value(index).as_bytes(), |bytes| bytes.value(index))
     }
 }
 

@@ -1,3 +1,14 @@
 //! Pattern matching: `LIKE`, `SIMILAR TO` and regular expressions.
 
-pub mod like;
+mod like;
+mod regex;
+mod regexp;
+mod similar;
+
+use crate::registry::Registry;
+
+pub fn register(r: &mut Registry) {
+    like::register(r);
+    similar::register(r);
+    regexp::register(r);
+}

@@ -9,8 +9,8 @@ use arrow::array::ArrayRef;
 use oribi_types::{Error, Field, Result, Type};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use declare::Registry;
 use declare::{Body, Entry};
+pub(crate) use declare::{MakeAccumulator, Registry};
 pub use signature::Parameter;
 
 use crate::aggregate::AggregateCall;
