@@ -108,6 +108,12 @@ impl Error {
         self.0.position.get_or_insert(position);
         self
     }
+
+    /// For an error in text that the client did not send, such as the body of a view.
+    pub fn without_position(mut self) -> Self {
+        self.0.position = None;
+        self
+    }
 }
 
 impl Deref for Error {
@@ -177,6 +183,7 @@ sql_states! {
     "22025" InvalidEscapeSequence,
     "2200C" InvalidUseOfEscapeCharacter,
     "2202E" ArraySubscriptError,
+    "2202H" InvalidTablesampleArgument,
     "22P02" InvalidTextRepresentation,
     "22P03" InvalidBinaryRepresentation,
     "22P04" BadCopyFileFormat,
@@ -222,6 +229,7 @@ sql_states! {
     "42P05" DuplicatePreparedStatement,
     "42P06" DuplicateSchema,
     "42P07" DuplicateTable,
+    "42P08" AmbiguousParameter,
     "42P09" AmbiguousAlias,
     "42P10" InvalidColumnReference,
     "42P13" InvalidFunctionDefinition,
@@ -236,6 +244,7 @@ sql_states! {
     "54000" ProgramLimitExceeded,
     "54001" StatementTooComplex,
     "54011" TooManyColumns,
+    "54023" TooManyArguments,
     "55000" ObjectNotInPrerequisiteState,
     "55006" ObjectInUse,
     "55P02" CantChangeRuntimeParam,

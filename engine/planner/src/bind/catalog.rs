@@ -31,7 +31,7 @@ pub struct Relation {
 #[derive(Clone, Debug)]
 pub enum RelationKind {
     Table(Arc<Table>),
-    /// `columns` name the first columns of the query `sql`.
+    /// `columns` name the first columns of the query `sql`; any after them are left out.
     View {
         oid: Oid,
         columns: Vec<String>,

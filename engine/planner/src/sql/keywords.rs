@@ -1,8 +1,69 @@
-//! PostgreSQL's reserved words.
+//! PostgreSQL's classes of keywords. Words arrive in lower case.
 
 use sqlparser::tokenizer::Word;
 
 /// Whether `word` cannot name a table or a column.
-pub fn is_reserved(_word: &Word) -> bool {
-    unimplemented!()
+pub fn is_reserved(word: &Word) -> bool {
+    word.quote_style.is_none() && (is_fully_reserved(&word.value) || only_names_functions(&word.value))
+}
+
+#[rustfmt::skip]
+pub fn is_fully_reserved(word: &str) -> bool {
+    matches!(word,
+        "all" | "analyse" | "analyze" | "and" | "any" | "array" | "as" | "asc" | "asymmetric" | "both" | "case"
+        | "cast" | "check" | "collate" | "column" | "constraint" | "create" | "current_catalog" | "current_date"
+        | "current_role" | "current_time" | "current_timestamp" | "current_user" | "default" | "deferrable" | "desc"
+        | "distinct" | "do" | "else" | "end" | "except" | "false" | "fetch" | "for" | "foreign" | "from" | "grant"
+        | "group" | "having" | "in" | "initially" | "intersect" | "into" | "lateral" | "leading" | "limit"
+        | "localtime" | "localtimestamp" | "not" | "null" | "offset" | "on" | "only" | "or" | "order" | "placing"
+        | "primary" | "references" | "returning" | "select" | "session_user" | "some" | "symmetric" | "table"
+        | "then" | "to" | "trailing" | "true" | "union" | "unique" | "user" | "using" | "variadic" | "when"
+        | "where" | "window" | "with")
+}
+
+#[rustfmt::skip]
+pub fn only_names_functions(word: &str) -> bool {
+    matches!(word,
+        "authorization" | "binary" | "collation" | "concurrently" | "cross" | "current_schema" | "freeze" | "full"
+        | "ilike" | "inner" | "is" | "isnull" | "join" | "left" | "like" | "natural" | "notnull" | "outer"
+        | "overlaps" | "right" | "similar" | "tablesample" | "verbose")
+}
+
+/// Whether `word` labels an output column only after `AS`.
+#[rustfmt::skip]
+pub fn needs_as(word: &str) -> bool {
+    matches!(word,
+        "array" | "as" | "char" | "character" | "create" | "day" | "except" | "fetch" | "filter" | "for" | "from"
+        | "grant" | "group" | "having" | "hour" | "intersect" | "into" | "isnull" | "limit" | "minute" | "month"
+        | "notnull" | "offset" | "on" | "order" | "over" | "overlaps" | "precision" | "returning" | "second" | "to"
+        | "union" | "varying" | "where" | "window" | "with" | "within" | "without" | "year")
+}
+
+/// The functions that are called without parentheses, and the name of each in the registry.
+pub fn value_function(word: &str) -> Option<&str> {
+    match word {
+        "current_timestamp" => Some("now"),
+        "current_catalog" => Some("current_database"),
+        "current_role" | "user" => Some("current_user"),
+        "current_date" | "current_time" | "localtime" | "localtimestamp" => Some(word),
+        "current_user" | "session_user" | "current_schema" => Some(word),
+        _ => None,
+    }
+}
+
+/// The keywords that `sqlparser` may see. Hiding the rest turns off the syntax of other databases, and
+/// leaves words such as `top`, `qualify` and `minus` free to be names.
+#[rustfmt::skip]
+pub fn shapes_queries(word: &str) -> bool {
+    matches!(word,
+        "all" | "and" | "as" | "asc" | "at" | "bernoulli" | "between" | "by" | "collate" | "cross" | "current"
+        | "desc" | "distinct" | "else" | "end" | "escape" | "except" | "false" | "fetch" | "filter" | "first"
+        | "following" | "for" | "from" | "full" | "group" | "groups" | "having" | "ilike" | "in" | "inner"
+        | "intersect" | "into" | "is" | "join" | "last" | "lateral" | "left" | "like" | "limit" | "locked"
+        | "materialized" | "natural" | "nfc" | "nfd" | "nfkc" | "nfkd" | "normalized" | "not" | "notnull" | "nowait"
+        | "null" | "nulls" | "of" | "offset" | "on" | "only" | "or" | "order" | "ordinality" | "outer" | "over"
+        | "overlaps" | "partition" | "preceding" | "range" | "recursive" | "repeatable" | "right" | "row" | "rows"
+        | "select" | "share" | "similar" | "skip" | "system" | "table" | "tablesample" | "temp" | "temporary"
+        | "then" | "ties" | "time" | "to" | "true" | "unbounded" | "union" | "unknown" | "unlogged" | "using"
+        | "values" | "when" | "where" | "window" | "with" | "within" | "zone")
 }

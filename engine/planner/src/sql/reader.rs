@@ -8,15 +8,15 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::dialect::Postgres;
-use super::{Parsed, ast, keywords, tokens};
+use super::{Parsed, ast, keywords, limits, respell, tokens, type_name};
 
 /// The longest identifier, in bytes. Longer ones are cut short.
 const MAX_IDENTIFIER: usize = 63;
 
-/// An identifier as PostgreSQL keeps it: in lower case unless it was quoted.
+/// An identifier as PostgreSQL keeps it. The token pass has already put unquoted ones in lower case.
 pub fn fold(identifier: &ast::Ident) -> String {
     let name = &identifier.value[..identifier.value.floor_char_boundary(MAX_IDENTIFIER)];
-    if identifier.quote_style.is_some() { name.to_owned() } else { name.to_ascii_lowercase() }
+    name.to_owned()
 }
 
 /// `[[database.]schema.]name`.
@@ -52,18 +52,23 @@ impl fmt::Display for QualifiedName {
 /// Keywords are given in lower case. Methods that return `bool` consume only what they match.
 pub struct Reader<'a> {
     sql: &'a str,
-    parser: Parser<'static>,
+    dialect: &'a Postgres,
+    parser: Parser<'a>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(sql: &'a str) -> Result<Self> {
-        let parser = Parser::new(&Postgres).with_recursion_limit(tokens::PARSER_RECURSION);
-        Ok(Self { sql, parser: parser.with_tokens_with_locations(tokens::tokenize(sql)?) })
+    pub(super) fn new(sql: &'a str, dialect: &'a Postgres) -> Result<Self> {
+        limits::check_length(sql)?;
+        let tokens = tokens::tokenize(sql, dialect)?;
+        limits::check_nesting(&tokens)?;
+        let parser = Parser::new(dialect).with_recursion_limit(limits::MAX_RECURSION);
+        Ok(Self { sql, dialect, parser: parser.with_tokens_with_locations(respell::respell(tokens)) })
     }
 
     /// Reads all of `sql` as one thing.
-    pub(super) fn whole<T>(sql: &'a str, read: fn(&mut Self) -> Result<T>) -> Result<T> {
-        let mut reader = Self::new(sql)?;
+    pub(super) fn whole<T>(sql: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        let dialect = Postgres::default();
+        let mut reader = Reader::new(sql, &dialect)?;
         let value = read(&mut reader)?;
         while reader.symbol(";") {}
         if reader.is_exhausted() { Ok(value) } else { Err(reader.unexpected()) }
@@ -83,7 +88,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Runs one of `sqlparser`'s own methods.
-    pub fn library<T>(&mut self, read: impl FnOnce(&mut Parser<'static>) -> Result<T, ParserError>) -> Result<T> {
+    pub fn library<T>(&mut self, read: impl FnOnce(&mut Parser<'a>) -> Result<T, ParserError>) -> Result<T> {
         read(&mut self.parser).map_err(|failure| self.translate(&failure))
     }
 
@@ -127,7 +132,7 @@ impl<'a> Reader<'a> {
 
     /// Whether the next tokens are these space-separated keywords.
     pub fn at(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(n, word)| tokens::is_word(&self.parser.peek_nth_token_ref(n).token, word))
+        phrase.split(' ').enumerate().all(|(n, word)| tokens::word(&self.parser.peek_nth_token_ref(n).token) == word)
     }
 
     pub fn keyword(&mut self, phrase: &str) -> bool {
@@ -144,7 +149,7 @@ impl<'a> Reader<'a> {
 
     /// Whether the next token is this punctuation or operator.
     pub fn at_symbol(&self, symbol: &str) -> bool {
-        tokens::symbol(self.peek()) == Some(symbol)
+        tokens::symbol(self.peek()) == symbol
     }
 
     pub fn symbol(&mut self, symbol: &str) -> bool {
@@ -246,7 +251,7 @@ impl<'a> Reader<'a> {
 
     pub fn type_name(&mut self) -> Result<Type> {
         let position = self.position();
-        let name = self.library(Parser::parse_data_type)?;
+        let name = self.library(type_name::read)?;
         crate::bind::named_type(&name).map_err(|error| error.at(position))
     }
 
@@ -268,20 +273,30 @@ impl<'a> Reader<'a> {
         .at(self.position_of(token))
     }
 
-    /// `sqlparser` gives the place of an error only as the end of its message.
+    /// `sqlparser` gives the place of an error only as the end of its message. It also backs out of a failed
+    /// subquery to try other readings, so the fault may be further on, where the dialect was last consulted.
     fn translate(&self, failure: &ParserError) -> Error {
         let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = failure else {
-            return tokens::too_deep();
+            return limits::too_deep();
         };
-        let position = message.rsplit_once("Column: ").and_then(|(_, column)| column.parse::<usize>().ok());
-        let mut tokens = (0..).map(|index| self.parser.token_at(index));
-        let is_culprit =
-            |token: &&TokenWithSpan| token.token == Token::EOF || Some(tokens::position(token.span)) >= position;
-        match position {
-            Some(_) => tokens.find(is_culprit),
-            None if message.ends_with("EOF") => tokens.find(|token| token.token == Token::EOF),
-            None => None,
+        let reported = match message.rsplit_once("Column: ").and_then(|(_, column)| column.parse().ok()) {
+            Some(position) => position,
+            None if message.ends_with("EOF") => usize::MAX,
+            None => self.position(),
+        };
+        let mut index = self.dialect.furthest();
+        while self.parser.token_at(index).token != Token::EOF
+            && self.position_of(self.parser.token_at(index)) < reported
+        {
+            index += 1;
         }
-        .map_or_else(|| self.unexpected(), |token| self.syntax_error(token))
+        let culprit = self.parser.token_at(index);
+        let before = tokens::symbol(&self.parser.token_at(index.saturating_sub(1)).token);
+        match (before, tokens::word(&culprit.token)) {
+            ("(" | ")", word @ ("insert" | "update" | "delete" | "merge")) | (")", word @ ("search" | "cycle")) => {
+                Error::unsupported(format!("{} in or after WITH", word.to_uppercase())).at(self.position_of(culprit))
+            }
+            _ => self.syntax_error(culprit),
+        }
     }
 }

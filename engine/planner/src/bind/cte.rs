@@ -1,0 +1,217 @@
+//! `WITH` and `WITH RECURSIVE`.
+
+use oribi_types::{Error, Result, Type, bail, error};
+
+use super::coerce::base;
+use super::common_type::{check_comparable, conclude};
+use super::query::Tail;
+use super::scope::{Range, Used};
+use super::set_operation::Inputs;
+use super::{At, Attribute, Binder, Rows, limits, literal, syntax};
+use crate::plan::{Branch, Node, Plan, SharedId};
+use crate::sql::ast::{self, SetExpr};
+use crate::sql::{self, fold};
+
+pub struct Cte {
+    name: String,
+    id: SharedId,
+    /// Its columns; only their names, types and origins count.
+    attributes: Vec<Attribute>,
+    state: State,
+    references: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// A later item of `WITH RECURSIVE`, which must be bound before those that refer to it.
+    Unbound,
+    /// Its non-recursive term is being bound.
+    Seeding,
+    Recursing,
+    Bound,
+}
+
+fn renamed(attributes: Vec<Attribute>, alias: &ast::TableAlias) -> Result<Vec<Attribute>> {
+    Ok(Range::new("", attributes).aliased(Some(alias)).at(sql::position(alias.name.span))?.attributes)
+}
+
+impl Binder<'_> {
+    /// Binds `body` with the queries of `with` in scope. Those that nothing reads are checked and dropped.
+    pub(super) fn with_ctes(
+        &mut self,
+        with: Option<&ast::With>,
+        body: &mut dyn FnMut(&mut Self) -> Result<Rows>,
+    ) -> Result<Rows> {
+        let Some(with) = with else { return body(self) };
+        let first = self.scope.ctes.len();
+        let bound = self.define_ctes(with).and_then(|definitions| Ok((definitions, body(self)?)));
+        let ctes = self.scope.ctes.split_off(first);
+        let (definitions, mut rows) = bound?;
+        for (index, definition) in definitions.into_iter().rev() {
+            let Cte { id, references, .. } = ctes[index - first];
+            if references > 0 {
+                rows.plan = Node::With { id, definition: Box::new(definition), body: Box::new(rows.plan) }.into();
+            }
+        }
+        Ok(rows)
+    }
+
+    /// The definitions in an order in which each reads only earlier ones, with their indexes in the scope.
+    fn define_ctes(&mut self, with: &ast::With) -> Result<Vec<(usize, Branch)>> {
+        limits::check_depth(with.cte_tables.len())?;
+        let first = self.scope.ctes.len();
+        let mut definitions = Vec::new();
+        for (index, item) in with.cte_tables.iter().enumerate() {
+            let name = fold(&item.alias.name);
+            if self.scope.ctes[first..].iter().any(|cte| cte.name == name) {
+                let duplicate = error!(DuplicateAlias, "WITH query name \"{name}\" specified more than once");
+                return Err(duplicate.at(sql::position(item.alias.name.span)));
+            }
+            let rows = if with.recursive { None } else { Some(self.query(&item.query)?) };
+            self.scope.ctes.push(Cte {
+                name,
+                id: self.ids.shared(),
+                attributes: Vec::new(),
+                state: State::Unbound,
+                references: 0,
+            });
+            if let Some(rows) = rows {
+                definitions.push(self.publish(first + index, rows, item)?);
+            }
+        }
+        // Each attempt that meets an unbound query is dropped, and made again after that one.
+        let mut pending: Vec<usize> =
+            if with.recursive { (first..self.scope.ctes.len()).rev().collect() } else { Vec::new() };
+        let mut waiting = Vec::new();
+        while let Some(index) = pending.pop() {
+            if self.scope.ctes[index].state == State::Bound {
+                continue;
+            }
+            let (item, uses) = (&with.cte_tables[index - first], self.uses.len());
+            let attempt = self.recursive_cte(index, item);
+            let is_awaited = |other: &usize| {
+                self.scope.ctes[*other].state == State::Unbound && self.scope.ctes[*other].references > 0
+            };
+            match (attempt, (first..self.scope.ctes.len()).find(is_awaited)) {
+                (Ok(rows), _) => definitions.push(self.publish(index, rows, item)?),
+                (Err(mutual), Some(awaited)) if waiting.contains(&awaited) => return Err(mutual),
+                (Err(_), Some(awaited)) => {
+                    self.uses.truncate(uses);
+                    self.scope.ctes[awaited].references = 0;
+                    (self.scope.ctes[index].state, self.scope.ctes[index].references) = (State::Unbound, 0);
+                    waiting.push(index);
+                    pending.extend([index, awaited]);
+                }
+                (Err(error), None) => return Err(error),
+            }
+        }
+        Ok(definitions)
+    }
+
+    fn publish(&mut self, index: usize, Rows { plan, attributes }: Rows, item: &ast::Cte) -> Result<(usize, Branch)> {
+        let branch = self.query_branch(plan, attributes.iter().map(|attribute| attribute.expr.clone()).collect())?;
+        let cte = &mut self.scope.ctes[index];
+        (cte.attributes, cte.state, cte.references) = (renamed(attributes, &item.alias)?, State::Bound, 0);
+        Ok((index, branch))
+    }
+
+    fn recursive_cte(&mut self, index: usize, item: &ast::Cte) -> Result<Rows> {
+        self.scope.ctes[index].state = State::Seeding;
+        let mut query = &*item.query;
+        let mut tail = Tail::default().with(query)?;
+        while let (SetExpr::Query(inner), None) = (&*query.body, &query.with) {
+            (query, tail) = (inner, tail.with(inner)?);
+        }
+        let SetExpr::SetOperation { left, op: ast::SetOperator::Union, set_quantifier, right } = &*query.body else {
+            return self.query(&item.query);
+        };
+        let distinct = *set_quantifier != ast::SetQuantifier::All;
+        self.with_ctes(query.with.as_ref(), &mut |binder| {
+            let seed = binder.set_input(left)?;
+            // The rounds may each have a scale or a length of their own.
+            let types: Vec<Type> =
+                seed.attributes.iter().map(|attribute| conclude(attribute.expr.ty.clone(), true)).collect();
+            let field =
+                |(attribute, ty): (&Attribute, &Type)| Attribute::new(&attribute.name, literal::null(ty.clone()));
+            let cte = &mut binder.scope.ctes[index];
+            (cte.attributes, cte.state) =
+                (renamed(seed.attributes.iter().zip(&types).map(field).collect(), &item.alias)?, State::Recursing);
+            let (step, at) = (binder.set_input(right)?, syntax::query_position(right));
+            let mut inputs = Inputs::new(seed, syntax::query_position(left));
+            inputs.add(step, "UNION", at).at(at)?;
+            if binder.scope.ctes[index].references == 0 {
+                let rows = binder.union(inputs, distinct)?;
+                return binder.ordered(rows, tail, false);
+            }
+            if !tail.is_empty() {
+                return Err(Error::unsupported("ORDER BY, LIMIT or OFFSET in a recursive query").at(at));
+            }
+            binder.recursion(index, inputs, types, distinct).at(syntax::query_position(left))
+        })
+    }
+
+    fn recursion(&mut self, index: usize, mut inputs: Inputs, types: Vec<Type>, distinct: bool) -> Result<Rows> {
+        let Cte { name, id, .. } = &self.scope.ctes[index];
+        let id = *id;
+        for (number, (seed, overall)) in types.iter().zip(&inputs.types).enumerate() {
+            if seed.oid() != overall.oid() {
+                let (number, seed, overall) = (number + 1, base(seed), base(overall));
+                let problem =
+                    format!("column {number} has type {seed} in non-recursive term but type {overall} overall");
+                let hint = "Cast the output of the non-recursive term to the correct type.";
+                return Err(error!(DatatypeMismatch, "recursive query \"{name}\" {problem}").with_hint(hint));
+            }
+            if distinct {
+                check_comparable(seed, "equality")?;
+            }
+        }
+        inputs.types = types;
+        let (mut branches, fields) = self.branches(inputs)?;
+        let (columns, attributes) = self.fresh_columns(fields);
+        let (step, seed) = (Box::new(branches.remove(1)), Box::new(branches.remove(0)));
+        Ok(Rows { plan: Node::Recursive { id, seed, step, distinct, columns }.into(), attributes })
+    }
+
+    /// Reads the `WITH` query called `name`, if there is one.
+    pub(super) fn cte_range(&mut self, name: &str, at: usize) -> Result<Option<(Plan, Range)>> {
+        let Some(cte) = self.scope.ctes.iter_mut().rfind(|cte| cte.name == name) else { return Ok(None) };
+        cte.references += 1;
+        let (id, state, mut attributes) = (cte.id, cte.state, cte.attributes.clone());
+        match state {
+            State::Unbound => return Err(Error::unsupported("mutual recursion between WITH items")),
+            State::Seeding => bail!(
+                InvalidRecursion,
+                "recursive query \"{name}\" does not have the form non-recursive-term UNION [ALL] recursive-term"
+            ),
+            State::Recursing if cte.references > 1 => {
+                bail!(InvalidRecursion, "recursive reference to query \"{name}\" must not appear more than once")
+            }
+            State::Recursing => self.record(Used::Recursion(id), at),
+            State::Bound => {}
+        }
+        let read = |attribute: &mut Attribute| {
+            let column = self.new_column(&attribute.name, attribute.expr.ty.clone());
+            attribute.expr = column.expr();
+            column
+        };
+        let columns = attributes.iter_mut().map(read).enumerate().collect();
+        Ok(Some((Node::Shared { id, columns }.into(), Range::new(name, attributes))))
+    }
+
+    /// Fails if a recursive query that is being bound is among `uses`.
+    pub(super) fn forbid_recursion(&self, uses: std::ops::Range<usize>, place: &str) -> Result<()> {
+        for cte in self.scope.ctes.iter().filter(|cte| cte.state == State::Recursing) {
+            if let Some(found) = self.uses[uses.start..uses.end.min(self.uses.len())]
+                .iter()
+                .find(|found| found.what == Used::Recursion(cte.id))
+            {
+                return Err(error!(
+                    InvalidRecursion,
+                    "recursive reference to query \"{}\" must not appear {place}", cte.name
+                )
+                .at(found.at));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,280 @@
+//! `GROUP BY` and grouping sets, and the rewriting of what is computed after them.
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use oribi_functions::{Column, ColumnId, Comparison, Expr, ExprKind};
+use oribi_types::{Error, Result, Type, Value, bail, error};
+
+use super::common_type::check_comparable;
+use super::deferred::Deferred;
+use super::limits::MAX_GROUPING_SETS;
+use super::scope::{Clause, Used};
+use super::select::Targets;
+use super::{At, Binder, Operand, call, literal, syntax};
+use crate::plan::{Aggregate, Node, Plan};
+use crate::sql::{ast, respell};
+
+/// PostgreSQL's limit.
+const MAX_CUBE_ELEMENTS: usize = 12;
+
+/// Grouping sets, each as indexes of targets. A plain `GROUP BY` is one set, and so is none.
+pub struct Grouping {
+    sets: Vec<Vec<usize>>,
+}
+
+impl Default for Grouping {
+    fn default() -> Self {
+        Grouping { sets: vec![Vec::new()] }
+    }
+}
+
+fn check_count(sets: usize) -> Result<()> {
+    if sets > MAX_GROUPING_SETS {
+        bail!(StatementTooComplex, "too many grouping sets present (maximum {MAX_GROUPING_SETS})");
+    }
+    Ok(())
+}
+
+/// Rewrites expressions over the rows that go into an aggregate as expressions over its groups.
+#[derive(Default)]
+struct Regrouping {
+    replacements: HashMap<Expr, Expr>,
+    /// Whether anything but a column is replaced.
+    matches_expressions: bool,
+    ungrouped: HashSet<ColumnId>,
+    visited: HashSet<ColumnId>,
+}
+
+impl Regrouping {
+    /// Fails with a column that is neither grouped nor aggregated.
+    fn rewrite(&mut self, expr: &mut Expr, deferred: &mut HashMap<ColumnId, Deferred>) -> Result<(), ColumnId> {
+        let column = expr.as_column();
+        if let Some(replacement) =
+            (self.matches_expressions || column.is_some()).then(|| self.replacements.get(expr)).flatten()
+        {
+            *expr = replacement.clone();
+            return Ok(());
+        }
+        let Some(id) = column else {
+            return expr.children_mut().into_iter().try_for_each(|child| self.rewrite(child, deferred));
+        };
+        if self.ungrouped.contains(&id) {
+            return Err(id);
+        }
+        if let Some(mut source) = self.visited.insert(id).then(|| deferred.remove(&id)).flatten() {
+            source.inputs().into_iter().try_for_each(|input| self.rewrite(input, deferred))?;
+            if let Deferred::Subquery { plan, .. } = &mut source {
+                self.rewrite_plan(plan, deferred)?;
+            }
+            deferred.insert(id, source);
+        }
+        Ok(())
+    }
+
+    fn rewrite_plan(&mut self, plan: &mut Plan, deferred: &mut HashMap<ColumnId, Deferred>) -> Result<(), ColumnId> {
+        plan.exprs_mut().into_iter().try_for_each(|expr| self.rewrite(expr, deferred))?;
+        plan.inputs_mut().into_iter().try_for_each(|input| self.rewrite_plan(input, deferred))
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn group_by<'q>(
+        &mut self,
+        clause: &'q ast::GroupByExpr,
+        targets: &mut Targets<'q>,
+    ) -> Result<Option<Grouping>> {
+        let ast::GroupByExpr::Expressions(items, _) = clause else {
+            bail!(SyntaxError, "GROUP BY ALL needs a list of expressions")
+        };
+        let Some(first) = items.first() else { return Ok(None) };
+        let distinct = syntax::placeholder(first) == Some(respell::DISTINCT_SETS);
+        let mut sets = vec![Vec::new()];
+        for item in &items[usize::from(distinct)..] {
+            let factor = self.in_clause(Clause::GroupBy, |binder| binder.grouping_sets(item, targets))?;
+            check_count(sets.len() * factor.len())?;
+            sets = sets.iter().cartesian_product(&factor).map(|(set, more)| [&set[..], more].concat()).collect();
+            self.spend(sets.iter().map(Vec::len).sum())?;
+        }
+        if distinct {
+            sets = sets.into_iter().unique_by(|set| set.iter().copied().sorted().dedup().collect::<Vec<_>>()).collect();
+        }
+        Ok(Some(Grouping { sets }))
+    }
+
+    fn grouping_sets<'q>(&mut self, item: &'q ast::Expr, targets: &mut Targets<'q>) -> Result<Vec<Vec<usize>>> {
+        if let Some(ast::Expr::Tuple(items)) = syntax::after("grouping", item) {
+            let mut sets = Vec::new();
+            for item in items {
+                sets.extend(self.grouping_sets(item, targets)?);
+                check_count(sets.len())?;
+            }
+            return Ok(sets);
+        }
+        let (ast::Expr::Function(call), "rollup" | "cube") =
+            (item, if let ast::Expr::Function(call) = item { syntax::keyword(call) } else { "" })
+        else {
+            return Ok(vec![self.group_keys(item, targets)?]);
+        };
+        let elements = call::expressions(call)?
+            .into_iter()
+            .map(|element| self.group_keys(element, targets))
+            .collect::<Result<Vec<_>>>()?;
+        if syntax::keyword(call) == "rollup" {
+            check_count(elements.len())?;
+            return Ok((0..=elements.len()).rev().map(|length| elements[..length].concat()).collect());
+        }
+        if elements.len() > MAX_CUBE_ELEMENTS {
+            return Err(
+                error!(TooManyColumns, "CUBE is limited to {MAX_CUBE_ELEMENTS} elements").at(syntax::position(item))
+            );
+        }
+        Ok(elements.into_iter().powerset().map(|subset| subset.concat()).collect())
+    }
+
+    /// One key, or a list of them in parentheses.
+    fn group_keys<'q>(&mut self, item: &'q ast::Expr, targets: &mut Targets<'q>) -> Result<Vec<usize>> {
+        if let ast::Expr::Tuple(items) = syntax::unparenthesized(item) {
+            return items.iter().map(|item| self.group_keys(item, targets)).flatten_ok().collect();
+        }
+        let index = self.find_target(item, "GROUP BY", targets)?;
+        let (key, at) = (targets.expr(index), targets.list[index].at);
+        check_comparable(&key.ty, "equality").at(at)?;
+        let level = &self.scope.levels[self.depth()];
+        for id in key.columns() {
+            if level.aggregates.values().chain(level.groupings.iter().map(|(id, _)| id)).contains(&id) {
+                return Err(error!(GroupingError, "aggregate functions are not allowed in GROUP BY").at(at));
+            } else if let Some(Deferred::Window { .. }) = self.deferred.get(&id) {
+                return Err(error!(WindowingError, "window functions are not allowed in GROUP BY").at(at));
+            }
+        }
+        Ok(vec![index])
+    }
+
+    /// Aggregates `plan`, and rewrites the targets and `having` to read the result. They made the uses after `since`.
+    pub(super) fn group(
+        &mut self,
+        plan: Plan,
+        grouping: Grouping,
+        targets: &mut Targets,
+        having: Option<&mut Expr>,
+        since: usize,
+    ) -> Result<Plan> {
+        let grouped: Vec<usize> = grouping.sets.iter().flatten().copied().unique().collect();
+        let keys: Vec<Expr> = grouped.iter().map(|index| targets.expr(*index).clone()).unique().collect();
+        let key_of = |index: &usize| keys.iter().position(|key| key == targets.expr(*index));
+        let key_of: HashMap<usize, usize> = grouped.iter().filter_map(|index| Some((*index, key_of(index)?))).collect();
+        let sets: Vec<HashSet<usize>> =
+            grouping.sets.iter().map(|set| set.iter().map(|index| key_of[index]).collect()).collect();
+
+        let calls: Vec<_> =
+            std::mem::take(&mut self.level().aggregates).into_iter().map(|(call, id)| (id, call)).collect();
+        let arguments = calls.iter().flat_map(|(_, call)| {
+            call.arguments.iter().chain(&call.filter).chain(call.order_by.iter().map(|key| &key.expr))
+        });
+        let plan = self.supply(plan, keys.iter().chain(arguments))?;
+        let mut regrouping =
+            Regrouping { ungrouped: plan.columns().iter().map(|column| column.id).collect(), ..Regrouping::default() };
+
+        let (input, inputs, standing_groups) = self.expand(plan, &keys, &sets)?;
+        let outputs: Vec<Column> = inputs.iter().map(|input| self.key_column(input)).collect();
+        // A constant is a key only where `GROUP BY` points at it.
+        let replaceable = keys.iter().zip(&outputs).filter(|(key, _)| key.as_literal().is_none());
+        regrouping.replacements.extend(replaceable.map(|(key, output)| (key.clone(), output.expr())));
+        regrouping.matches_expressions = keys.iter().any(|key| key.as_column().is_none());
+        for (id, arguments) in std::mem::take(&mut self.level().groupings) {
+            let mask = grouping_mask(&arguments, &keys, &sets, outputs.get(keys.len()))?;
+            regrouping.replacements.insert(Column { id, ty: Type::Int4 }.expr(), mask);
+        }
+
+        let mut direct_arguments = std::mem::take(&mut self.level().direct_arguments);
+        let mut computed: Vec<&mut Expr> = having.into_iter().chain(&mut direct_arguments).collect();
+        for (index, target) in targets.list.iter_mut().enumerate() {
+            match key_of.get(&index) {
+                Some(key) => target.attribute.expr = outputs[*key].expr(),
+                None => computed.push(&mut target.attribute.expr),
+            }
+        }
+        for expr in computed {
+            regrouping.rewrite(expr, &mut self.deferred).map_err(|column| self.ungrouped(column, since))?;
+        }
+        let groups = outputs.iter().map(|output| output.id).zip(inputs).collect();
+        Ok(Node::Aggregate(Aggregate { input: Box::new(input), groups, calls, standing_groups }).into())
+    }
+
+    fn key_column(&mut self, key: &Expr) -> Column {
+        let name = key.as_column().map_or("key", |id| self.ids.name(id)).to_owned();
+        self.new_column(&name, key.ty.clone())
+    }
+
+    /// The aggregate's input, its keys and its standing groups. For several sets, each row is repeated once per
+    /// set, with NULL for the keys outside the set, and the set's number as a last key.
+    fn expand(
+        &mut self,
+        plan: Plan,
+        keys: &[Expr],
+        sets: &[HashSet<usize>],
+    ) -> Result<(Plan, Vec<Expr>, Vec<Vec<Value>>)> {
+        if sets.len() == 1 {
+            return Ok((plan, keys.to_vec(), Vec::new()));
+        }
+        let mut columns: Vec<Column> = keys.iter().map(|key| self.key_column(key)).collect();
+        columns.push(self.new_column("grouping set", Type::Int4));
+        let (mut variants, mut standing_groups) = (Vec::new(), Vec::new());
+        for (number, set) in sets.iter().enumerate() {
+            let key = |(index, key): (usize, &Expr)| {
+                if set.contains(&index) { self.copy(key) } else { Ok(literal::null(key.ty.clone())) }
+            };
+            variants.push(
+                keys.iter().enumerate().map(key).chain([Ok(literal::integer(number as i32))]).collect::<Result<_>>()?,
+            );
+            if set.is_empty() {
+                standing_groups.push(keys.iter().map(|_| Value::Null).chain([Value::Int(number as i64)]).collect());
+            }
+        }
+        let inputs = columns.iter().map(Column::expr).collect();
+        Ok((Node::Expand { input: Box::new(plan), columns, variants }.into(), inputs, standing_groups))
+    }
+
+    fn ungrouped(&self, column: ColumnId, since: usize) -> Error {
+        let ranges = &self.scope.levels[self.depth()].ranges;
+        let source = |what| match what {
+            Used::Column { range, attribute } => Some((&ranges[range].name, &ranges[range].attributes[attribute])),
+            _ => None,
+        };
+        let found = self
+            .used(since, |what| source(what).is_some_and(|(_, attribute)| attribute.expr.columns().contains(&column)));
+        let name = match found.and_then(|found| source(found.what)) {
+            Some((range, attribute)) if !range.is_empty() => format!("{range}.{}", attribute.name),
+            _ => self.ids.name(column).to_owned(),
+        };
+        let error = error!(
+            GroupingError,
+            "column \"{name}\" must appear in the GROUP BY clause or be used in an aggregate function"
+        );
+        if let Some(found) = found { error.at(found.at) } else { error }
+    }
+}
+
+/// The value of `GROUPING(arguments)`: a bit for each argument that is outside the row's set.
+fn grouping_mask(
+    arguments: &[Operand],
+    keys: &[Expr],
+    sets: &[HashSet<usize>],
+    set_number: Option<&Column>,
+) -> Result<Expr> {
+    let find = |argument: &Operand| {
+        let message = "arguments to GROUPING must be grouping expressions of the associated query level";
+        keys.iter()
+            .position(|key| *key == argument.expr)
+            .ok_or_else(|| error!(GroupingError, "{message}").at(argument.at))
+    };
+    let arguments = arguments.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let Some(set_number) = set_number else { return Ok(literal::integer(0)) };
+    let branch = |(number, set): (usize, &HashSet<usize>)| {
+        let mask = arguments.iter().fold(0, |mask, key| mask << 1 | i32::from(!set.contains(key)));
+        (Expr::compare(Comparison::Equal, set_number.expr(), literal::integer(number as i32)), literal::integer(mask))
+    };
+    let mut branches: Vec<(Expr, Expr)> = sets.iter().enumerate().map(branch).collect();
+    let otherwise = Box::new(branches.remove(0).1);
+    Ok(Expr { kind: ExprKind::Case { branches, otherwise }, ty: Type::Int4 })
+}
