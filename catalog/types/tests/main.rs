@@ -1,0 +1,4 @@
+//! Seeded property tests of the types.
+
+mod forms;
+mod numeric;

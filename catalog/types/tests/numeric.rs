@@ -1,0 +1,55 @@
+//! Laws of `numeric`, on both sides of the change from machine integers to big ones.
+
+use oribi_types::numeric::Numeric;
+use rand::prelude::*;
+
+fn finite(rng: &mut StdRng) -> Numeric {
+    let edges = [0, 1, -1, 127, 128, -128, -129, i64::MAX.into(), i128::MAX, i128::MIN];
+    if rng.random_bool(0.2) {
+        return Numeric::from_scaled(*edges.choose(rng).unwrap(), *[0, 0, 2, 251, 252].choose(rng).unwrap());
+    }
+    let digits: String =
+        (0..rng.random_range(1..45)).map(|_| *['0', '0', '1', '5', '9'].choose(rng).unwrap()).collect();
+    Numeric::parse(&format!("{}{digits}e{}", ["", "-"].choose(rng).unwrap(), rng.random_range(-45..5))).unwrap()
+}
+
+fn pairs() -> impl Iterator<Item = (Numeric, Numeric)> {
+    let mut rng = StdRng::seed_from_u64(3);
+    (0..3000).map(move |_| (finite(&mut rng), finite(&mut rng)))
+}
+
+#[test]
+fn operations_undo_each_other() -> oribi_types::Result<()> {
+    for (a, b) in pairs().filter(|(_, b)| !b.is_zero()) {
+        assert_eq!(a.add(&b)?.sub(&b)?, a);
+        assert_eq!(a.mul(&b)?.div(&b)?, a);
+        assert_eq!(a.div_trunc(&b)?.mul(&b)?.add(&a.rem(&b)?)?, a);
+        assert_eq!(a.mul(&a)?.sqrt()?, a.abs());
+        assert!(a.floor() <= a && a <= a.ceil() && a.ceil().sub(&a.floor())? <= Numeric::ONE);
+    }
+    Ok(())
+}
+
+#[test]
+fn keys_order_as_values_do() {
+    let key = |number: &Numeric| {
+        let mut key = Vec::new();
+        number.append_key(&mut key);
+        key
+    };
+    let specials = [Numeric::infinity(-1), Numeric::infinity(1), Numeric::NAN];
+    for (a, b) in pairs() {
+        for other in [&b, &a.trimmed(), &a.round(3)].into_iter().chain(&specials) {
+            assert_eq!(key(&a).cmp(&key(other)), a.cmp(other), "{a} against {other}");
+        }
+    }
+    assert!(specials.iter().map(key).is_sorted());
+}
+
+#[test]
+fn the_stored_form_keeps_the_scale_and_ordinary_values_fit_a_view() {
+    for (a, _) in pairs() {
+        assert_eq!(Numeric::decode(&a.to_bytes()).to_string(), a.to_string());
+    }
+    assert_eq!(Numeric::parse("-9999999999.9999999999999999").unwrap().to_bytes().len(), 12);
+}
