@@ -10,6 +10,7 @@ const READ: f64 = 0.25;
 const BUILD: f64 = 5.0;
 /// Building a table that holds only keys.
 const BUILD_KEYS: f64 = 2.5;
+const STORE_BYTE: f64 = 0.05;
 const EMIT: f64 = 0.5;
 const INTEGER_KEY: f64 = 1.0;
 const OTHER_KEY: f64 = 4.0;
@@ -80,24 +81,27 @@ pub(super) fn own(plan: &Plan) -> f64 {
         Node::Sort { input, .. } => input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Window(window) => window.input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Filter { input, predicates } => input.rows * READ * predicates.len() as f64,
-        Node::With { definition, .. } => definition.plan.rows * EMIT * definition.columns.len() as f64,
+        Node::With { definition, .. } => definition.plan.rows * STORE_BYTE * width(&definition.plan),
         Node::Union { .. } | Node::Limit { .. } => 0.0,
         _ => plan.rows * EMIT,
     }
 }
 
+/// The bytes of one row's values.
+fn width(plan: &Plan) -> f64 {
+    let width = |layout| match layout {
+        Layout::Bool | Layout::I16 | Layout::I32 | Layout::F32 => 4.0,
+        Layout::I64 | Layout::F64 => 8.0,
+        Layout::I128 => 16.0,
+        Layout::Text | Layout::Bytes => 32.0,
+        Layout::List | Layout::Struct => 1024.0,
+    };
+    plan.columns().iter().map(|column| width(column.ty.layout())).sum()
+}
+
 /// The bytes that this node holds at its fullest.
 pub fn own_memory(plan: &Plan) -> f64 {
-    let held = |rows: &Plan| {
-        let width = |layout| match layout {
-            Layout::Bool | Layout::I16 | Layout::I32 | Layout::F32 => 4.0,
-            Layout::I64 | Layout::F64 => 8.0,
-            Layout::I128 => 16.0,
-            Layout::Text | Layout::Bytes => 32.0,
-            Layout::List | Layout::Struct => 128.0,
-        };
-        rows.rows * (BYTES_PER_ENTRY + rows.columns().iter().map(|column| width(column.ty.layout())).sum::<f64>())
-    };
+    let held = |rows: &Plan| rows.rows * (BYTES_PER_ENTRY + width(rows));
     match &plan.node {
         Node::Join(join) => held(&join.right),
         Node::With { definition, .. } => held(&definition.plan),

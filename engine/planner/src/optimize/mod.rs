@@ -10,6 +10,7 @@ mod flatten;
 mod join_conditions;
 mod join_order;
 mod metadata;
+mod nested;
 mod properties;
 mod prune;
 mod push_filters;
@@ -17,7 +18,6 @@ mod rename;
 mod runtime_filters;
 mod shared;
 mod simplify;
-mod struct_fields;
 mod top_n;
 mod unnest;
 
@@ -45,16 +45,18 @@ const PREPARING: &[(&str, Pass)] = &[
     ("prune columns", prune::run),
     ("flatten projections", flatten::run),
     ("push filters", push_filters::run),
-    ("read struct fields", struct_fields::run),
     ("share repeated aggregates", shared::repeats::run),
     ("inline by cost", shared::inline_by_cost),
 ];
 
 /// The rest of the list, which "inline by cost" also runs on each alternative to learn its cost.
 const FINISHING: &[(&str, Pass)] = &[
+    ("flatten projections", flatten::run),
     ("push filters", push_filters::run),
+    ("read struct fields", nested::fields::run),
     ("prune columns", prune::run),
     ("flatten projections", flatten::run),
+    ("narrow nested types", nested::narrow::run),
     ("drop determined keys", aggregates::keys::run),
     ("simplify calls", aggregates::calls::run),
     ("answer from metadata", metadata::run),

@@ -1,10 +1,10 @@
 //! What is certain of a plan's rows. Rewrites may rely on these; they may never rely on an estimate.
 
 use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
-use oribi_types::Value;
+use oribi_types::{Type, Value};
 
 use super::exprs::{as_key, definition, require, widened};
-use crate::plan::{ColumnSet, Join, JoinKind, Node, Plan, ScanField};
+use crate::plan::{AggregateCall, ColumnSet, Join, JoinKind, Node, Plan, ScanField};
 
 pub fn is_volatile(plan: &Plan) -> bool {
     plan.any(&|node| node.exprs().into_iter().any(Expr::is_volatile))
@@ -123,4 +123,17 @@ pub fn column_never_null(plan: &Plan, column: ColumnId) -> bool {
             .is_some_and(|position| rows.iter().all(|row| never_null_given(&row[position], &|_| false))),
         Node::Recursive { .. } | Node::Shared { .. } => false,
     }
+}
+
+/// Whether two runs give the very same rows. Ties, unordered limits and the order of adding floats are left to chance.
+pub fn is_repeatable(plan: &Plan) -> bool {
+    let is_exact = |call: &AggregateCall| {
+        let is_exact_type = call.ty.orders_as_integer() || matches!(call.ty, Type::Numeric | Type::Text | Type::Bool);
+        is_exact_type && call.function.name() != "any_value" && !call.function.name().ends_with("_agg")
+    };
+    !plan.any(&|node| match &node.node {
+        Node::Window(_) | Node::Limit { .. } | Node::Sort { limit: Some(_), .. } => true,
+        Node::Aggregate(aggregate) => !aggregate.calls.iter().all(|(_, call)| is_exact(call)),
+        _ => false,
+    })
 }

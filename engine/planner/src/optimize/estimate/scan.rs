@@ -22,6 +22,7 @@ impl Estimator<'_> {
             let mut facts = Facts::guessed(source);
             if let ScanField::Table { index, path } = &scanned.field
                 && path.is_empty()
+                && !matches!(scanned.column.ty, Type::Array(_) | Type::Record(_))
             {
                 if let TableData::Files(files) = &scan.table.data
                     && let Some(statistics) = files.statistics.get(*index)

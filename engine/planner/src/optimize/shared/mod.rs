@@ -6,7 +6,7 @@ pub mod repeats;
 use oribi_functions::{Column, Expr};
 use oribi_types::Result;
 
-use super::properties::{has_exactly_one_row, is_volatile};
+use super::properties::{has_exactly_one_row, is_repeatable, is_volatile};
 use super::rename::with_new_ids;
 use super::{FINISHING, Optimizer, cost};
 use crate::plan::{Branch, Ids, Node, Plan, SharedId};
@@ -31,11 +31,13 @@ pub(super) fn inline_single_uses(root: &mut Branch, optimizer: &mut Optimizer) -
 /// Plans the query with each remaining definition inlined in turn, and keeps the changes that make it cheaper.
 ///
 /// A copy repeats work, but takes its own reader's filters, runtime filters and choice of columns.
+/// The copies must be sure to agree.
 pub(super) fn inline_by_cost(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     let mut candidates = Vec::new();
     root.plan.walk(&mut |plan| {
         if let Node::With { id, definition, .. } = &plan.node
             && !has_exactly_one_row(&definition.plan)
+            && is_repeatable(&definition.plan)
         {
             candidates.push(*id);
         }

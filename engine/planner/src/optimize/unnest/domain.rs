@@ -1,9 +1,9 @@
 //! The domain of a subquery: the combinations of outer values for which it is computed.
 
 use oribi_functions::{Column, ColumnId, Comparison, Expr};
-use oribi_types::{Result, Type};
+use oribi_types::Result;
 
-use super::order::number_rows;
+use super::identity::identify;
 use crate::optimize::Optimizer;
 use crate::optimize::exprs::{equal_means_same, inline, replace, widened};
 use crate::optimize::properties::is_volatile;
@@ -37,18 +37,18 @@ pub fn join_by_domain(mut join: Join, optimizer: &mut Optimizer) -> Result<Plan>
     widen_on_the_left(&mut join, optimizer);
     let mut read = ColumnSet::default();
     join.right.walk(&mut |plan| plan.exprs().into_iter().for_each(|expr| read.add_reads(expr)));
-    let mut left_columns = join.left.columns();
-    let mut columns: Vec<_> = left_columns.iter().cloned().enumerate().filter(|(_, it)| read.contains(it.id)).collect();
-    let outer = columns.iter().map(|(_, column)| column.id).collect();
+    let mut columns: Vec<_> = join.left.columns().into_iter().filter(|column| read.contains(column.id)).collect();
+    let outer = columns.iter().map(|column| column.id).collect();
     let mut keys = columns.len();
     // Where equal values may give different answers, each left row is a member of its own.
-    if columns.iter().any(|(_, column)| !equal_means_same(&column.ty)) || is_volatile(&join.right) {
-        let number = optimizer.ids.typed("row", Type::Int8);
-        *join.left = number_rows(join.left.take(), Vec::new(), Vec::new(), number.id)?;
-        columns.insert(0, (left_columns.len(), number.clone()));
-        left_columns.push(number);
-        keys = 1;
+    if columns.iter().any(|column| !equal_means_same(&column.ty)) || is_volatile(&join.right) {
+        let identity = identify(&mut join.left, &mut optimizer.ids)?;
+        keys = identity.len();
+        columns.splice(..0, identity);
     }
+    let left_columns = join.left.columns();
+    let located = |column: Column| Some((left_columns.iter().position(|own| own.id == column.id)?, column));
+    let columns = columns.into_iter().filter_map(located).collect();
     let source = optimizer.ids.shared();
     let mut domain = Domain { optimizer, source, is_read: false, columns, keys, outer, keyed: Vec::new() };
     let own_keys: Vec<_> = domain.columns[..keys].iter().map(|(_, column)| column.clone()).collect();

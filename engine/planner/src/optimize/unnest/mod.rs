@@ -15,6 +15,7 @@
 mod aggregate;
 mod domain;
 mod hoist;
+mod identity;
 mod order;
 mod push;
 

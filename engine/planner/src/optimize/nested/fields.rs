@@ -11,9 +11,9 @@ use oribi_functions::syntax::as_field;
 use oribi_functions::{Column, ColumnId, Expr};
 use oribi_types::{Result, Type};
 
-use super::Optimizer;
-use super::build::passed;
-use super::exprs::replace;
+use crate::optimize::Optimizer;
+use crate::optimize::build::passed;
+use crate::optimize::exprs::replace;
 use crate::plan::{Branch, ColumnSet, Ids, Node, Plan, ScanColumn, ScanField};
 
 struct Field {
@@ -22,7 +22,7 @@ struct Field {
     column: Column,
 }
 
-pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
+pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     let mut fields = Vec::new();
     root.plan
         .walk(&mut |plan| plan.exprs().into_iter().for_each(|expr| collect(expr, &mut fields, &mut optimizer.ids)));

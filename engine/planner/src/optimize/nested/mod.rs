@@ -1,0 +1,4 @@
+//! Reads only the leaves that a query uses of Parquet's structs and lists.
+
+pub mod fields;
+pub mod narrow;

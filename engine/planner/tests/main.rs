@@ -1,0 +1,5 @@
+//! Plans made against a small catalog of statistics, with no files behind it.
+
+mod catalog;
+mod golden;
+mod search;
