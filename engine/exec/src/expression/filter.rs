@@ -7,7 +7,7 @@ use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
 use oribi_types::Result;
 
 use super::table::{self, Truth};
-use super::{Computed, KeySet};
+use super::{Computed, Frontier, KeySet};
 use crate::data::{Batch, Column, Data, Positions, gather, integers, mask};
 use crate::meter::Meter;
 use crate::query::Query;
@@ -34,6 +34,7 @@ struct Test {
 enum Check {
     Between { column: ColumnId, low: i128, high: i128 },
     Among { column: ColumnId, keys: Arc<KeySet> },
+    Within { column: ColumnId, frontier: Arc<Frontier> },
     True { predicate: Box<Computed>, inputs: Vec<ColumnId>, can_fail: bool },
 }
 
@@ -91,8 +92,11 @@ impl Filter {
         }
         let with_gaps = runtime_filters.into_iter().filter(|(_, keys)| keys.has_gaps());
         checks.extend(with_gaps.map(|(column, keys)| Check::Among { column, keys }));
-        let test = |check| Test { check, pass_rate: AtomicU32::new(0.5_f32.to_bits()), turns: AtomicU32::new(0) };
-        Ok(Filter { tests: checks.into_iter().map(test).collect(), meter: meter.clone() })
+        Ok(Filter { tests: checks.into_iter().map(Test::new).collect(), meter: meter.clone() })
+    }
+
+    pub fn add_frontier(&mut self, column: ColumnId, frontier: Arc<Frontier>) {
+        self.tests.push(Test::new(Check::Within { column, frontier }));
     }
 
     /// The rows that pass, or `None` if all do.
@@ -159,6 +163,12 @@ impl Filter {
                 self.meter.count("Rows dropped by runtime filters", survivors.recount(test));
                 return Ok(true);
             }
+            Check::Within { column, frontier } => {
+                let Some(ints) = survivors.column(&inputs(*column)?, VECTOR).ints() else { return Ok(true) };
+                frontier.keep(&ints, &mut survivors.mask);
+                self.meter.count("Rows dropped by Top-N", survivors.recount(test));
+                return Ok(true);
+            }
             Check::True { predicate, inputs: ids, can_fail } => {
                 let column =
                     predicate.as_tabulated().map(|part| inputs(part.input).map(|column| (part, column))).transpose()?;
@@ -181,6 +191,10 @@ impl Filter {
 }
 
 impl Test {
+    fn new(check: Check) -> Test {
+        Test { check, pass_rate: AtomicU32::new(0.5_f32.to_bits()), turns: AtomicU32::new(0) }
+    }
+
     fn pass_rate(&self) -> f32 {
         f32::from_bits(self.pass_rate.load(Relaxed))
     }
@@ -188,7 +202,7 @@ impl Test {
     /// The cost of dropping one row with this test.
     fn rank(&self) -> f32 {
         let cost = match &self.check {
-            Check::Between { .. } => 1.0,
+            Check::Between { .. } | Check::Within { .. } => 1.0,
             Check::Among { .. } => 8.0,
             Check::True { inputs, .. } => 2.0 * inputs.len() as f32,
         };

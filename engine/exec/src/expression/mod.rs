@@ -2,6 +2,7 @@
 //! value ([`table`]), as compiled code ([`lower`]), or on the vectorised evaluator.
 
 mod filter;
+mod frontier;
 mod key_set;
 mod lower;
 mod program;
@@ -15,6 +16,7 @@ use oribi_functions::{ColumnId, Evaluator, Expr, ExprKind, comparable, compares_
 use oribi_types::{Result, Type, Value, column};
 
 pub(crate) use filter::Filter;
+pub(crate) use frontier::Frontier;
 pub(crate) use key_set::{Bitmap, KeySet};
 pub(crate) use lower::is_compilable;
 pub(crate) use program::{Program, Site, Term};

@@ -12,7 +12,7 @@ use oribi_types::{Error, Result};
 use super::recursive::Recursion;
 use super::{MORSEL_ROWS, Source, Stream, flatten, in_batches, stages};
 use crate::data::Batch;
-use crate::expression::KeySet;
+use crate::expression::{Frontier, KeySet};
 use crate::meter::Meter;
 use crate::piece::{Piece, bundle};
 use crate::query::Query;
@@ -22,6 +22,8 @@ pub(crate) struct Builder {
     pub query: Arc<Query>,
     /// What the joins above the node being built have published.
     pub runtime_filters: HashMap<RuntimeFilterId, Arc<KeySet>>,
+    /// The scanned columns by which the Top-Ns above are ordered.
+    pub frontiers: HashMap<ColumnId, Arc<Frontier>>,
     shared: HashMap<SharedId, Arc<Shared>>,
 }
 
@@ -42,7 +44,8 @@ pub(crate) fn with_inputs<'a>(columns: &[ColumnId], exprs: impl IntoIterator<Ite
 
 impl Builder {
     pub fn new(query: &Arc<Query>) -> Self {
-        Builder { query: query.clone(), runtime_filters: HashMap::default(), shared: HashMap::default() }
+        let (runtime_filters, frontiers, shared) = Default::default();
+        Builder { query: query.clone(), runtime_filters, frontiers, shared }
     }
 
     /// The rows of `plan`, with those of its columns that are among `needed`.

@@ -15,7 +15,7 @@ use self::row_group::{OpenFile, RowGroup};
 use crate::aggregate::Fused;
 use crate::cache::ColumnKey;
 use crate::data::{Batch, Data, Positions};
-use crate::expression::{Filter, KeySet};
+use crate::expression::{Filter, Frontier, KeySet};
 use crate::meter::Meter;
 use crate::pipeline::{Batches, Builder, MORSEL_ROWS, Morsel, Source, Stream, Task, in_batches, one};
 use crate::query::Query;
@@ -37,6 +37,7 @@ struct Scanner {
     needed: Vec<ColumnId>,
     predicates: Vec<Expr>,
     runtime_filters: Vec<(ColumnId, Arc<KeySet>)>,
+    frontier: Option<(ColumnId, Arc<Frontier>)>,
     filter: Filter,
     fused: Option<Fused>,
 }
@@ -57,6 +58,11 @@ impl Builder {
             ScanField::Table { index, path } => Some(ColumnKey::new(&scan.table.columns[*index], path)),
             ScanField::File | ScanField::Row => None,
         };
+        let frontier = columns
+            .iter()
+            .find_map(|ScanColumn { column, .. }| Some((column.id, self.frontiers.get(&column.id)?.clone())));
+        let mut filter = Filter::new(&self.query, meter, &scan.filters, runtime_filters.clone())?;
+        frontier.iter().for_each(|(column, frontier)| filter.add_frontier(*column, frontier.clone()));
         let scanner = Arc::new(Scanner {
             query: self.query.clone(),
             meter: meter.clone(),
@@ -64,7 +70,8 @@ impl Builder {
             cache_keys: columns.iter().map(cache_key).collect(),
             needed: columns.iter().map(|scanned| scanned.column.id).filter(|id| needed.contains(id)).collect(),
             predicates: scan.filters.clone(),
-            filter: Filter::new(&self.query, meter, &scan.filters, runtime_filters.clone())?,
+            frontier,
+            filter,
             fused: fused.filter(|_| runtime_filters.is_empty()),
             runtime_filters,
             columns,
@@ -88,7 +95,10 @@ impl Builder {
 
 impl Scanner {
     fn files(self: Arc<Self>, files: &[Arc<DataFile>]) -> Result<Source> {
-        let kept = self.matching_files(files)?;
+        let mut kept = self.matching_files(files)?;
+        if self.reads_backwards() {
+            kept.reverse();
+        }
         self.meter.count("Files skipped", files.len() - kept.len());
         let files: Vec<_> = kept.into_iter().map(|index| (index, files[index].clone())).collect();
         let rows: u64 = files.iter().map(|(_, file)| file.rows).sum();
@@ -159,6 +169,11 @@ impl Scanner {
             }
         }
         Ok(in_batches(batch))
+    }
+
+    /// Data mostly arrives in order of time, so a descending Top-N is likely to be settled by the last of it.
+    fn reads_backwards(&self) -> bool {
+        self.frontier.as_ref().is_some_and(|(_, frontier)| frontier.descending)
     }
 
     fn position(&self, id: ColumnId) -> usize {

@@ -11,7 +11,7 @@ use oribi_types::{Result, Value, column};
 use super::Scanner;
 use super::row_group::{OpenFile, Origin};
 use crate::data::Batch;
-use crate::expression::Filter;
+use crate::expression::{Filter, Frontier, KeySet};
 use crate::meter::Meter;
 
 /// What one row group's footer says of a column.
@@ -51,13 +51,16 @@ impl Scanner {
 impl OpenFile {
     pub(super) fn may_match(&self, row_group: usize) -> bool {
         let summary = |id| self.summary(row_group, id);
-        let Scanner { predicates, runtime_filters, .. } = &*self.scanner;
+        let Scanner { predicates, runtime_filters, frontier, .. } = &*self.scanner;
+        let has_key =
+            |(id, keys): &(_, Arc<KeySet>)| summary(*id).has_integer(|min, max| keys.may_have_between(min, max));
+        let may_get_in = |(id, frontier): &(_, Arc<Frontier>)| {
+            let (summary, Some((low, high))) = (summary(*id), frontier.range()) else { return true };
+            (frontier.keeps_nulls && !summary.has_no_null) || summary.has_integer(|min, max| low <= max && min <= high)
+        };
         predicates.iter().all(|predicate| may_be_true(predicate, &summary))
-            && runtime_filters.iter().all(|(id, keys)| {
-                let Summary { bounds, has_only_nulls, .. } = summary(*id);
-                let bounds = bounds.and_then(|(min, max)| min.as_integer().zip(max.as_integer()));
-                !has_only_nulls && bounds.is_none_or(|(min, max)| keys.may_have_between(min, max))
-            })
+            && runtime_filters.iter().all(has_key)
+            && frontier.iter().all(may_get_in)
     }
 
     fn summary(&self, row_group: usize, id: ColumnId) -> Summary {
@@ -100,6 +103,12 @@ fn may_be_true(predicate: &Expr, summary: &dyn Fn(ColumnId) -> Summary) -> bool 
 }
 
 impl Summary {
+    /// Whether some row might have a wanted value, given whether there is one between two bounds.
+    fn has_integer(&self, is_wanted_between: impl Fn(i128, i128) -> bool) -> bool {
+        let bounds = self.bounds.as_ref().and_then(|(min, max)| min.as_integer().zip(max.as_integer()));
+        !self.has_only_nulls && bounds.is_none_or(|(min, max)| is_wanted_between(min, max))
+    }
+
     /// Whether some row might have `column <comparison> value`.
     fn admits(&self, column: &Expr, comparison: Comparison, value: &Value) -> bool {
         if matches!(comparison, Comparison::Distinct | Comparison::NotDistinct) {

@@ -68,10 +68,17 @@ impl OpenFile {
 
     pub fn matching_row_groups(self: Arc<Self>) -> impl Iterator<Item = RowGroup> + Send {
         let mut next_row = 0;
-        (0..self.parquet.row_groups()).filter_map(move |index| {
-            let (first_row, rows) = (next_row, self.parquet.rows(index));
-            next_row += rows as u64;
-            let is_read = rows > 0 && self.may_match(index);
+        let first_row = |index| {
+            let first_row = next_row;
+            next_row += self.parquet.rows(index) as u64;
+            (index, first_row)
+        };
+        let mut row_groups: Vec<_> = (0..self.parquet.row_groups()).map(first_row).collect();
+        if self.scanner.reads_backwards() {
+            row_groups.reverse();
+        }
+        row_groups.into_iter().filter_map(move |(index, first_row)| {
+            let is_read = self.parquet.rows(index) > 0 && self.may_match(index);
             self.scanner.meter.count(if is_read { "Row groups read" } else { "Row groups skipped" }, 1);
             is_read.then(|| RowGroup::new(self.clone(), index, first_row))
         })

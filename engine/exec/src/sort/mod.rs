@@ -12,10 +12,10 @@ use oribi_planner::plan::{Plan, SortKey, Window};
 use oribi_types::Result;
 
 pub(crate) use self::order::{SortColumn, order};
-use self::top::Top;
+use self::top::{Top, scanned_column};
 use crate::data::hash::hash_rows;
 use crate::data::{Batch, Positions};
-use crate::expression::Computed;
+use crate::expression::{Computed, Frontier};
 use crate::memory::Reservation;
 use crate::meter::Meter;
 use crate::piece::{Piece, by_hash, concat_batches, load_all, partition, partition_count, total_bytes, total_rows};
@@ -44,15 +44,24 @@ impl Builder {
         limit: Option<u64>,
         needed: &[ColumnId],
     ) -> Result<Stream> {
-        let (sorter, input) = self.keyed(meter, input, keys.to_vec(), needed).await?;
-        let (query, needed) = (&self.query, needed.to_vec());
         let limit = limit.map(|limit| usize::try_from(limit).unwrap_or(usize::MAX));
-        let partitions = match limit {
-            Some(limit) if limit <= MAX_TOP_ROWS => {
-                let tops = input.drain(query.threads(), meter, || Top::new(sorter.clone(), limit)).await?;
+        let top = limit.filter(|limit| *limit <= MAX_TOP_ROWS);
+        let first = keys
+            .first()
+            .filter(|key| top.is_some() && key.expr.ty.orders_as_integer() && self.query.settings().runtime_filters);
+        let frontier =
+            first.and_then(|key| Some((scanned_column(input, key.expr.as_column()?)?, Arc::new(Frontier::new(key)))));
+        self.frontiers.extend(frontier.clone());
+        let (sorter, input) = self.keyed(meter, input, keys.to_vec(), needed).await?;
+        let frontier = frontier.and_then(|(column, _)| self.frontiers.remove(&column));
+        let (query, needed) = (&self.query, needed.to_vec());
+        let partitions = match top {
+            Some(limit) => {
+                let tops =
+                    input.drain(query.threads(), meter, || Top::new(sorter.clone(), limit, frontier.clone())).await?;
                 vec![tops.into_iter().flat_map(Top::into_pieces).collect()]
             }
-            _ => {
+            None => {
                 let pieces = input.collect(meter).await?;
                 let count = partition_count(query, &pieces, PARTITION_ROWS, MEMORY_OVERHEAD);
                 let router = meter.time(|| ranges::router(&sorter, &pieces, count))?;
