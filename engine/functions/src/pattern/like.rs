@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use memchr::memmem::Finder;
 use oribi_types::{Error, Result, bail, error};
 
+use super::sweep::Sweep;
 use crate::kernel::Call;
 use crate::registry::Registry;
 
@@ -41,7 +42,13 @@ fn like<'a>(call: &'a Call<'a>, wanted: bool, fold_case: bool) -> Result<ArrayRe
         return call.map2(|text: &str, pattern: &str| compile(pattern).map(|like| test(&like, text)));
     };
     let (like, texts) = (call.memoized(|| compile(pattern))?, call.reader::<&str>(0));
-    let values = BooleanBuffer::collect_bool(call.rows, |row| test(like, texts.get(row)));
+    let literal = like.middle.iter().map(|(literal, _)| literal).max_by_key(|literal| literal.needle().len());
+    let literal = literal.filter(|literal| !fold_case && !literal.needle().is_empty());
+    let array = call.array(0)?;
+    let mut sweep = literal.map(|literal| Sweep::new(literal, array.as_string_view()));
+    let values = BooleanBuffer::collect_bool(call.rows, |row| {
+        if sweep.as_mut().is_none_or(|sweep| sweep.may_contain(row)) { test(like, texts.get(row)) } else { !wanted }
+    });
     Ok(Arc::new(BooleanArray::new(values, call.nulls.clone())))
 }
 

@@ -4,6 +4,7 @@ mod like;
 mod regex;
 mod regexp;
 mod similar;
+mod sweep;
 
 use crate::registry::Registry;
 
