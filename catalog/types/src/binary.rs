@@ -7,7 +7,7 @@ use crate::numeric::Numeric;
 use crate::text::{self, Writer, each, each_bytes, verbatim};
 use crate::{Error, Result, Type, Value, array, datetime, error, json, record};
 
-/// The byte before the text of a `jsonb`.
+/// The byte before the text of a `jsonb` or `jsonpath`.
 const JSONB_VERSION: u8 = 1;
 
 /// Reads a value, and holds it to the type's length or precision.
@@ -35,9 +35,9 @@ pub fn parse(bytes: &[u8], ty: &Type) -> Result<Value> {
         }
         Type::Uuid => Value::Wide(i128::from_be_bytes(fixed(bytes)?)),
         Type::Json => text::parse(text::from_utf8(bytes)?, ty, &text::Style::default())?,
-        Type::Jsonb => match bytes {
-            [JSONB_VERSION, rest @ ..] => Value::Bytes(json::jsonb_from_text(text::from_utf8(rest)?)?),
-            _ => return Err(error!(InvalidBinaryRepresentation, "unsupported jsonb version number")),
+        Type::Jsonb | Type::Jsonpath => match bytes {
+            [JSONB_VERSION, rest @ ..] => text::parse(text::from_utf8(rest)?, ty, &text::Style::default())?,
+            _ => return Err(error!(InvalidBinaryRepresentation, "unsupported {ty} version number")),
         },
         Type::Array(_) => array::parse_binary(bytes, ty)?,
         Type::Record(_) => return Err(Error::unsupported("input of anonymous composite types")),
@@ -74,6 +74,10 @@ pub fn writer<'a>(array: &'a dyn Array, ty: &'a Type) -> Writer<'a> {
         Type::Jsonb => each_bytes(array, |bytes, out| {
             out.push(JSONB_VERSION);
             json::Jsonb(bytes).write(out);
+        }),
+        Type::Jsonpath => Box::new(|row, out| {
+            out.push(JSONB_VERSION);
+            out.extend(array.as_string_view().value(row).as_bytes());
         }),
         Type::Array(_) => array::binary_writer(array, ty),
         Type::Record(fields) => record::binary_writer(array, fields),

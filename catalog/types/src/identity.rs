@@ -51,6 +51,7 @@ static IDENTITIES: LazyLock<Vec<Identity>> = LazyLock::new(|| {
         identity(Type::Void, [2278, 0], 4, ["void", "void"]),
         identity(Type::Uuid, [2950, 2951], 16, ["uuid", "uuid"]),
         identity(Type::Jsonb, [3802, 3807], -1, ["jsonb", "jsonb"]),
+        identity(Type::Jsonpath, [4072, 4073], -1, ["jsonpath", "jsonpath"]),
         identity(Type::Reg(RegKind::Namespace), [4089, 4090], 4, ["regnamespace", "regnamespace"]),
         identity(Type::Reg(RegKind::Role), [4096, 4097], 4, ["regrole", "regrole"]),
     ]

@@ -42,6 +42,7 @@ pub enum Type {
     Uuid,
     Json,
     Jsonb,
+    Jsonpath,
     Oid,
     /// An OID that reads and prints as the name of a catalog object.
     Reg(RegKind),
@@ -105,7 +106,7 @@ impl Type {
             Type::Float4 => Layout::F32,
             Type::Float8 => Layout::F64,
             Type::Text | Type::Varchar(_) | Type::Char(_) | Type::Name | Type::InternalChar => Layout::Text,
-            Type::Unknown | Type::Void | Type::Json => Layout::Text,
+            Type::Unknown | Type::Void | Type::Json | Type::Jsonpath => Layout::Text,
             Type::Numeric | Type::Bytea | Type::Jsonb => Layout::Bytes,
             Type::Array(_) => Layout::List,
             Type::Record(_) => Layout::Struct,

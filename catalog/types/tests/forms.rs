@@ -51,6 +51,10 @@ fn samples() -> Vec<(Type, Vec<&'static str>)> {
         of(vec![Type::Uuid], vec!["a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"]),
         of(vec![Type::Json, Type::Jsonb], documents),
         of(
+            vec![Type::Jsonpath],
+            vec![r#"strict $.a[0 to last] ? (@ > -1.5 && @."\u00e9" starts with $x)"#, "$.**{2}.size() % 2"],
+        ),
+        of(
             vec![Type::array_of(Type::Text), Type::array_of(Type::Numeric)],
             vec!["{}", "{1,NULL,\"2.0\"}", r#"{"a \"b", c}"#],
         ),
@@ -70,7 +74,7 @@ fn damage<T>(items: &mut Vec<T>, rng: &mut StdRng, noise: impl Fn(&mut StdRng) -
     }
 }
 
-fn to_binary(value: &Value, ty: &Type) -> Vec<u8> {
+pub fn to_binary(value: &Value, ty: &Type) -> Vec<u8> {
     let mut bytes = Vec::new();
     binary::writer(&from_values(ty, [value]), ty)(0, &mut bytes);
     bytes

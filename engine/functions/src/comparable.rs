@@ -18,10 +18,10 @@ pub fn compares_as_stored(ty: &Type) -> bool {
         || matches!(ty, Type::Bool | Type::Text | Type::Varchar(_) | Type::Name | Type::InternalChar | Type::Bytea)
 }
 
-/// Whether the type has an equality and an order, as all but `json` and `void` do.
+/// Whether the type has an equality and an order, as all but `json`, `jsonpath` and `void` do.
 pub fn is_comparable(ty: &Type) -> bool {
     match ty {
-        Type::Json | Type::Void => false,
+        Type::Json | Type::Jsonpath | Type::Void => false,
         Type::Array(element) => is_comparable(element),
         Type::Record(fields) => fields.iter().all(|field| is_comparable(&field.ty)),
         _ => true,
@@ -35,7 +35,7 @@ pub fn comparable(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(match ty {
         _ if compares_as_stored(ty) => array.clone(),
         // Values that cannot be compared in SQL are still told apart when rows are matched up behind the scenes.
-        Type::Unknown | Type::Void | Type::Json => array.clone(),
+        Type::Unknown | Type::Void | Type::Json | Type::Jsonpath => array.clone(),
         Type::Float4 => Arc::new(array.as_primitive::<Float32Type>().unary::<_, Int32Type>(|value| {
             let bits = if value.is_nan() { i32::MAX } else { (value + 0.0).to_bits().cast_signed() };
             bits ^ (bits >> 31 & i32::MAX)

@@ -2,6 +2,7 @@
 
 mod convert;
 pub mod jsonb;
+pub mod path;
 mod scanner;
 mod text;
 

@@ -128,8 +128,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The text between the quotes.
-    fn string(&mut self) -> Result<&'a str> {
+    /// At a quote, the text up to the closing one.
+    pub fn string(&mut self) -> Result<&'a str> {
         let bytes = self.rest.as_bytes();
         let mut end = 1;
         loop {

@@ -71,7 +71,7 @@ impl<'a> Document<'a> for JsonText<'a> {
     fn to_text(self) -> Result<Option<Cow<'a, str>>> {
         match self.kind() {
             Kind::Null => Ok(None),
-            Kind::String => unescape(&Scanner::new(self.0).skip_value()?[1..self.0.len() - 1]).map(Some),
+            Kind::String => unescape(Scanner::new(self.0).string()?).map(Some),
             _ => Ok(Some(self.0.into())),
         }
     }

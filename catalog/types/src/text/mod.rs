@@ -38,6 +38,7 @@ pub fn parse(text: &str, ty: &Type, style: &Style) -> Result<Value> {
         Type::Uuid => Value::Wide(uuid::parse(text)?),
         Type::Json => json::validate(text).map(|()| Value::Text(text.to_owned()))?,
         Type::Jsonb => Value::Bytes(json::jsonb_from_text(text)?),
+        Type::Jsonpath => Value::Text(json::path::Path::parse(text)?.to_string()),
         Type::Array(_) => array::parse(text, ty, style)?,
         Type::Record(_) => return Err(Error::unsupported("input of anonymous composite types")),
     })

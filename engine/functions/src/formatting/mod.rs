@@ -3,29 +3,11 @@
 mod datetime;
 mod number;
 
-use std::borrow::Cow;
-
-use oribi_types::Result;
-
-use crate::kernel::Call;
 use crate::registry::Registry;
 
 pub fn register(r: &mut Registry) {
     datetime::register(r);
     number::register(r);
-}
-
-/// The template in a row's second argument, compiled only once if it is constant.
-fn template<'a, T: Clone + Send + Sync + 'static>(
-    call: &Call<'a>,
-    text: &str,
-    compile: fn(&str) -> Result<T>,
-) -> Result<Cow<'a, T>> {
-    if call.arguments[1].constant {
-        call.memoized(|| compile(text)).map(Cow::Borrowed)
-    } else {
-        compile(text).map(Cow::Owned)
-    }
 }
 
 /// Takes from a template text that is no pattern: one character, or a quoted string, which the flag reports.

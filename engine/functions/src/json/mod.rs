@@ -4,6 +4,7 @@ mod access;
 mod build;
 mod compare;
 mod modify;
+mod path;
 
 use arrow::array::ArrayRef;
 use oribi_types::json::{self, Document, JsonText, Jsonb};
@@ -20,6 +21,7 @@ pub fn register(r: &mut Registry) {
     build::register(r);
     compare::register(r);
     modify::register(r);
+    path::register(r);
 
     r.cast("json", "jsonb", Assignment, |c| c.map1(json::jsonb_from_text));
     r.cast("jsonb", "json", Assignment, |c| c.map1(|value: Jsonb| value.format(false)));

@@ -8,6 +8,7 @@ mod output;
 mod slices;
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
@@ -159,6 +160,20 @@ impl<'a> Call<'a> {
             }
         };
         Ok(memo.downcast_ref().expect("a kernel memoizes one type"))
+    }
+
+    /// A row's `text` of some argument, compiled: only once if the argument is constant.
+    pub fn compiled<T: Any + Clone + Send + Sync>(
+        &self,
+        argument: usize,
+        text: &str,
+        compile: fn(&str) -> Result<T>,
+    ) -> Result<Cow<'a, T>> {
+        if self.arguments[argument].constant {
+            self.memoized(|| compile(text)).map(Cow::Borrowed)
+        } else {
+            compile(text).map(Cow::Owned)
+        }
     }
 
     /// An argument as an array with a value for each row.

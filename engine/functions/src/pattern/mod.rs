@@ -1,7 +1,7 @@
 //! Pattern matching: `LIKE`, `SIMILAR TO` and regular expressions.
 
 mod like;
-mod regex;
+pub mod regex;
 mod regexp;
 mod similar;
 mod sweep;

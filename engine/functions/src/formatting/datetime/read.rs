@@ -6,16 +6,16 @@ use oribi_types::datetime::{SECOND, checked_date, checked_timestamp, round_times
 use oribi_types::{Error, Result, bail, error};
 
 use super::{Field, Pattern, Piece, compile, is_separator};
-use crate::formatting::{roman, template};
+use crate::formatting::roman;
 use crate::kernel::Call;
 
 pub fn to_date(call: &Call) -> Result<ArrayRef> {
-    call.map2(|input: &str, text: &str| checked_date(read(input, &template(call, text, compile)?)?.resolve(input)?.0))
+    call.map2(|input: &str, text: &str| checked_date(read(input, &call.compiled(1, text, compile)?)?.resolve(input)?.0))
 }
 
 pub fn to_timestamp(call: &Call) -> Result<ArrayRef> {
     call.map2(|input: &str, text: &str| {
-        let fields = read(input, &template(call, text, compile)?)?;
+        let fields = read(input, &call.compiled(1, text, compile)?)?;
         let (days, micros) = fields.resolve(input)?;
         let instant = match fields.zone_sign {
             0 => call.style().time_zone.to_instant(checked_timestamp(days, micros)?)?,

@@ -6,7 +6,7 @@ use oribi_types::datetime::{Interval, Zone, is_finite, push_padded};
 use oribi_types::{Result, Type, error};
 
 use super::{Case, Field, Pattern, Piece, compile};
-use crate::formatting::{ordinal_suffix, roman, template};
+use crate::formatting::{ordinal_suffix, roman};
 use crate::kernel::Call;
 
 pub fn to_char(call: &Call) -> Result<ArrayRef> {
@@ -19,7 +19,7 @@ pub fn to_char(call: &Call) -> Result<ArrayRef> {
         let moment =
             if is_interval { Moment::of_interval(Interval::unpack(stored)) } else { Moment::at(stored as i64, zone) };
         let mut out = Vec::with_capacity(text.len() + 16);
-        for piece in template(call, text, compile)?.iter() {
+        for piece in call.compiled(1, text, compile)?.iter() {
             match piece {
                 Piece::Pattern(pattern) => moment.write(pattern, &mut out)?,
                 Piece::Separator(c) | Piece::Text(c) => out.extend(c.encode_utf8(&mut [0; 4]).as_bytes()),

@@ -6,17 +6,17 @@ mod write;
 use oribi_types::numeric::Numeric;
 use oribi_types::{Result, bail};
 
-use super::{take_literal, template};
+use super::take_literal;
 use crate::registry::Registry;
 
 pub fn register(r: &mut Registry) {
     r.scalar("to_char(numeric, text) -> text", |c| {
-        c.map2(|value: Numeric, text: &str| template(c, text, Template::compile)?.write_numeric(&value))
+        c.map2(|value: Numeric, text: &str| c.compiled(1, text, Template::compile)?.write_numeric(&value))
     })
     .stable();
     for ty in ["int4", "int8"] {
         r.scalar(format!("to_char({ty}, text) -> text"), |c| {
-            c.map2(|value: i64, text: &str| template(c, text, Template::compile)?.write_numeric(&value.into()))
+            c.map2(|value: i64, text: &str| c.compiled(1, text, Template::compile)?.write_numeric(&value.into()))
         })
         .stable();
     }
@@ -24,7 +24,7 @@ pub fn register(r: &mut Registry) {
         r.scalar(format!("to_char({ty}, text) -> text"), |c| {
             let reliable_digits = if c.types[0] == oribi_types::Type::Float4 { f32::DIGITS } else { f64::DIGITS };
             c.map2(|value: f64, text: &str| {
-                template(c, text, Template::compile)?.write_float(value, reliable_digits as usize)
+                c.compiled(1, text, Template::compile)?.write_float(value, reliable_digits as usize)
             })
         })
         .stable();
@@ -32,7 +32,7 @@ pub fn register(r: &mut Registry) {
     r.scalar("to_number(text, text) -> numeric", |c| {
         c.map2(|input: &str, text: &str| match text {
             "" => Ok(None),
-            _ => template(c, text, Template::compile)?.read(input).map(Some),
+            _ => c.compiled(1, text, Template::compile)?.read(input).map(Some),
         })
     })
     .stable();
