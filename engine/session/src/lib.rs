@@ -1,1 +1,36 @@
 //! Statement in, rows out.
+//!
+//! An [`Engine`] holds what one server shares: the catalog, the storage and the executor. Each login
+//! gives a [`Session`], which has its own settings, transaction, prepared statements and cursors.
+//! [`Session::query`] parses a text and runs each statement as a [`job::Job`]: names are bound
+//! against the transaction's snapshot and the computed tables of [`system`], the plan is optimised
+//! and started, and a [`cursor::Cursor`] passes its batches to the [`Client`] as fast as it takes them.
+//!
+//! A session does its planning on the thread that polls it, so each needs a thread to itself, with
+//! a stack of [`SESSION_STACK_BYTES`].
+
+mod backend;
+mod client;
+mod command;
+mod cursor;
+mod engine;
+mod extended;
+mod facts;
+mod job;
+mod metrics;
+mod portal;
+mod query;
+mod session;
+mod settings;
+mod system;
+mod transaction;
+
+pub use backend::Backend;
+pub use client::{Argument, Cells, Client, ResultColumn, Rows, Severity, client_text};
+pub use engine::{Config, Engine, Login, Verifier};
+pub use extended::Progress;
+pub use oribi_snapshot::{DEFAULT_NAME as DATABASE, DEFAULT_NAME as SUPERUSER};
+pub use session::Session;
+pub use transaction::TransactionStatus;
+
+pub const SESSION_STACK_BYTES: usize = 64 << 20;

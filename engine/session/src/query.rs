@@ -1,0 +1,106 @@
+//! Queries: bound, planned, and then run or explained.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use oribi_planner::bind::{self, BoundQuery, OutputField};
+use oribi_planner::explain::{self, Format};
+use oribi_planner::sql::{ExplainOptions, Statement, ast};
+use oribi_types::{Error, Result, SqlState, Type};
+
+use crate::facts::Facts;
+use crate::job::{Answer, Job, Outcome, Tag, computed_field};
+use crate::portal::{Binding, Prepared};
+use crate::system::Names;
+
+/// How often a query starts over because a file changed before its first row.
+const MAX_RESTARTS: usize = 3;
+
+/// Binds a query, or takes what `prepared` kept from the last time if nothing has changed since.
+pub fn bind(
+    query: &ast::Query,
+    names: &Names,
+    facts: &Arc<Facts>,
+    types: &[Type],
+    prepared: Option<&Prepared>,
+) -> Result<BoundQuery> {
+    let Some(prepared) = prepared else { return bind::bind(query, names, types, &facts.context()) };
+    let mut kept = prepared.bound.borrow_mut();
+    if let Some(kept) = kept.as_ref().filter(|kept| kept.stamp == names.stamp() && Arc::ptr_eq(&kept.values, &facts.values)) {
+        return Ok(kept.query.clone());
+    }
+    let bound = bind::bind(query, names, types, &facts.context())?;
+    let binding = || Binding { query: bound.clone(), stamp: names.stamp(), values: facts.values.clone() };
+    *kept = (!names.read_live_table()).then(binding);
+    Ok(bound)
+}
+
+/// Plans a query for its parameters' values and starts it.
+pub fn start(query: &ast::Query, prepared: Option<&Prepared>, job: &Job) -> Result<Answer> {
+    let bound = bind(query, &job.catalog(), &job.facts, job.parameter_types, prepared)?;
+    let fields = bound.fields.clone();
+    let execution = job.start(job.plan(bound)?);
+    let batches = stream::try_unfold(execution, async |mut execution| {
+        Ok(execution.next().await?.map(|batch| (batch, execution)))
+    });
+    Ok(Answer { fields, batches: batches.boxed_local(), tag: Tag::Counted("SELECT") })
+}
+
+/// Runs a query up to its first rows. Until then, a lake that changes beneath it costs only another try.
+pub async fn run(query: &ast::Query, prepared: Option<&Prepared>, job: &mut Job<'_>) -> Result<Answer> {
+    let mut restarts = 0;
+    loop {
+        let mut answer = start(query, prepared, job)?;
+        match answer.batches.try_next().await {
+            Ok(None) => return Ok(Answer { batches: stream::empty().boxed_local(), ..answer }),
+            Ok(Some(first)) => {
+                return Ok(Answer { batches: stream::iter([Ok(first)]).chain(answer.batches).boxed_local(), ..answer });
+            }
+            Err(error) if error.state == SqlState::SnapshotTooOld && restarts < MAX_RESTARTS => restarts += 1,
+            Err(error) => return Err(error),
+        }
+        job.transaction.refresh_lake().await?;
+    }
+}
+
+pub fn explain_fields(options: &ExplainOptions) -> Vec<OutputField> {
+    vec![computed_field("QUERY PLAN", if options.format == Format::Json { Type::Json } else { Type::Text })]
+}
+
+pub async fn explain(statement: &Statement, options: &ExplainOptions, job: &mut Job<'_>) -> Result<Outcome> {
+    let (Statement::Query(query) | Statement::Declare { query, .. }) = statement else {
+        return Err(Error::unsupported("EXPLAIN of a statement that is not a query"));
+    };
+    let start = Instant::now();
+    let fragment = job.plan(bind::bind(query, &job.catalog(), job.parameter_types, &job.context)?)?;
+    let mut times = vec![("Planning Time", start.elapsed())];
+    let mut profile = None;
+    if options.analyze {
+        let start = Instant::now();
+        let mut execution = job.engine.executor.execute(fragment.clone(), job.context.clone(), options.timing);
+        while execution.next().await?.is_some() {}
+        times.push(("Execution Time", start.elapsed()));
+        profile = Some(execution.profile());
+    }
+    let mut lines = explain::explain(&fragment, profile.as_ref(), options.format, job.context.style());
+    if options.summary {
+        add_times(&mut lines, &times, options.format);
+    }
+    let rows: Vec<_> = lines.iter().map(|line| vec![line.as_str()]).collect();
+    Outcome::text(explain_fields(options), &rows, "EXPLAIN")
+}
+
+fn add_times(lines: &mut Vec<String>, times: &[(&str, Duration)], format: Format) {
+    for (label, time) in times {
+        let milliseconds = time.as_secs_f64() * 1e3;
+        match (format, lines.last_mut()) {
+            // The document is an array of one object, which gains a last member.
+            (Format::Json, Some(document)) => {
+                let end = document[..document.rfind('}').unwrap_or_default()].trim_end().len();
+                document.insert_str(end, &format!(",\n    \"{label}\": {milliseconds:.3}"));
+            }
+            _ => lines.push(format!("{label}: {milliseconds:.3} ms")),
+        }
+    }
+}
