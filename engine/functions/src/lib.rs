@@ -17,6 +17,7 @@ mod scalar;
 mod set;
 pub mod syntax;
 mod temporal;
+pub mod system;
 mod window;
 
 pub use aggregate::Accumulator;
@@ -44,4 +45,5 @@ const MODULES: &[fn(&mut registry::Registry)] = &[
     json::register,
     formatting::register,
     // The catalog and the session.
+    system::register,
 ];

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use oribi_planner::bind::OutputField;
 use oribi_types::text::{self, Style, Writer};
-use oribi_types::{Error, Result, Type, binary, error};
+use oribi_types::{Error, Result, Type, binary};
 
 /// A statement may be cancelled at any await, so each of these futures must be safe to drop.
 #[async_trait(?Send)]
@@ -92,14 +92,4 @@ pub enum Argument<'a> {
     Null,
     Text(&'a [u8]),
     Binary(&'a [u8]),
-}
-
-/// Checks that what a client sent as text is UTF-8 without a zero byte.
-pub fn client_text(bytes: &[u8]) -> Result<&str> {
-    let bad = match std::str::from_utf8(bytes) {
-        Ok(text) if !text.contains('\0') => return Ok(text),
-        Ok(_) => 0,
-        Err(cause) => bytes[cause.valid_up_to()],
-    };
-    Err(error!(CharacterNotInRepertoire, "invalid byte sequence for encoding \"UTF8\": {bad:#04x}"))
 }

@@ -152,7 +152,7 @@ impl Session {
             Statement::Query(query) => query::run(query, invocation.prepared, job).await.map(Outcome::Rows),
             Statement::Explain { statement, options } => query::explain(statement, options, job).await,
             Statement::Unsupported(error) => Err(error.clone()),
-            _ => Err(Error::unsupported("EXECUTE of a statement that is not a query or a write")),
+            _ => Err(Error::unsupported("this statement")),
         }
     }
 

@@ -19,6 +19,7 @@ use crate::backend::{self, Backend};
 use crate::metrics::METRICS;
 use crate::session::Session;
 use crate::settings::Values;
+use crate::system;
 
 /// How long sessions that have been told to end get to do so, and to finish a commit under way.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -77,6 +78,7 @@ pub struct Engine {
     pub(crate) footers: Arc<Footers>,
     pub(crate) executor: Executor,
     pub(crate) started: i64,
+    pub(crate) system_tables: system::Cache,
     settings: Values,
     max_connections: usize,
     next_pid: AtomicI32,
@@ -108,6 +110,7 @@ impl Engine {
             executor: Executor::new(oribi_exec::Config { threads, memory, spill_folders }, footers.clone())?,
             footers,
             started: backend::now(),
+            system_tables: system::Cache::default(),
             settings,
             max_connections: config.max_connections,
             next_pid: AtomicI32::new(1),

@@ -7,7 +7,7 @@ use oribi_functions::system::Question;
 use oribi_planner::sql::{self, Statement};
 use oribi_types::{Result, Type, Value, bail, binary, error, text};
 
-use crate::client::{Argument, Client, ResultColumn, client_text};
+use crate::client::{Argument, Client, ResultColumn};
 use crate::command::Invocation;
 use crate::facts::Facts;
 use crate::job::Outcome;
@@ -204,8 +204,8 @@ fn read_argument(argument: &Argument, ty: &Type, facts: &Facts) -> Result<Value>
         (Argument::Null, _) => Ok(Value::Null),
         (Argument::Binary(bytes), _) => binary::parse(bytes, ty),
         (Argument::Text(bytes), Type::Reg(kind)) => {
-            facts.ask(Question::OidOf(*kind), &[Value::Text(client_text(bytes)?.to_owned())])
+            facts.ask(Question::OidOf(*kind), &[Value::Text(text::from_utf8(bytes)?.to_owned())])
         }
-        (Argument::Text(bytes), _) => text::parse(client_text(bytes)?, ty, facts.style()),
+        (Argument::Text(bytes), _) => text::parse(text::from_utf8(bytes)?, ty, facts.style()),
     }
 }

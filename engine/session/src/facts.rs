@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use oribi_functions::system::Question;
-use oribi_functions::{Column, ColumnId, Context, Evaluator, Expr, ExprKind};
+use oribi_functions::{Context, cast};
 use oribi_snapshot::{Namespace, Oid, Snapshot};
 use oribi_types::text::Style;
 use oribi_types::{Result, Type, Value, bail, error};
@@ -20,7 +20,6 @@ pub struct Shared {
     pub engine: Arc<Engine>,
     pub backend: Arc<Backend>,
     pub settings: Mutex<Settings>,
-    pub system_tables: system::Cache,
 }
 
 impl Shared {
@@ -105,9 +104,7 @@ impl Facts {
             Type::Array(element) if matches!(**element, Type::Reg(_)) => Type::array_of(Type::Text),
             _ => return Ok((array.clone(), ty.clone())),
         };
-        let input = Box::new(Column { id: ColumnId(0), ty: ty.clone() }.expr());
-        let cast = Expr { kind: ExprKind::Cast { input, explicit: true }, ty: text };
-        Ok((Evaluator::new(&cast, &self.context())?.evaluate(array.len(), &|_| array.clone())?, cast.ty))
+        Ok((cast(array, ty, &text, true, &self.context())?, text))
     }
 }
 
@@ -118,6 +115,10 @@ impl Context for Facts {
 
     fn transaction_start(&self) -> i64 {
         self.style.now.unwrap_or(self.statement_start)
+    }
+
+    fn statement_start(&self) -> i64 {
+        self.statement_start
     }
 
     fn ask(&self, question: Question, arguments: &[Value]) -> Result<Value> {

@@ -13,6 +13,7 @@ mod backend;
 mod client;
 mod command;
 mod cursor;
+mod ddl;
 mod engine;
 mod extended;
 mod facts;
@@ -26,7 +27,7 @@ mod system;
 mod transaction;
 
 pub use backend::Backend;
-pub use client::{Argument, Cells, Client, ResultColumn, Rows, Severity, client_text};
+pub use client::{Argument, Cells, Client, ResultColumn, Rows, Severity};
 pub use engine::{Config, Engine, Login, Verifier};
 pub use extended::Progress;
 pub use oribi_snapshot::{DEFAULT_NAME as DATABASE, DEFAULT_NAME as SUPERUSER};

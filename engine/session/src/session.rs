@@ -34,7 +34,7 @@ pub struct Session {
 impl Session {
     pub(crate) fn new(engine: Arc<Engine>, backend: Arc<Backend>, values: Values) -> Session {
         let settings = Mutex::new(Settings::new(values));
-        let shared = Arc::new(Shared { engine, backend, settings, system_tables: Default::default() });
+        let shared = Arc::new(Shared { engine, backend, settings });
         let (temporary, named) = Default::default();
         Session { shared, temporary, transaction: None, named, reported: None, idle: false }
     }

@@ -177,5 +177,5 @@ fn check_sql_encoding(kind: u8, body: &[u8]) -> Result<()> {
         b'F' => bail!(FeatureNotSupported, "the function call protocol is not supported"),
         _ => 0,
     };
-    body.split(|&byte| byte == 0).take(strings).try_for_each(|text| oribi_session::client_text(text).map(drop))
+    body.split(|&byte| byte == 0).take(strings).try_for_each(|text| oribi_types::text::from_utf8(text).map(drop))
 }

@@ -3,7 +3,7 @@
 use oribi_functions::system::split_identifiers;
 use oribi_types::datetime::Zone;
 use oribi_types::text::{self, DateStyle, IntervalStyle, Style};
-use oribi_types::{Error, Result, Type, Value, bail, error};
+use oribi_types::{Error, Result, bail, error};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -96,10 +96,7 @@ impl Kind {
 
     pub(super) fn canonical(self, name: &str, text: &str, current: &Style) -> Result<String> {
         let invalid = || error!(InvalidParameterValue, "invalid value for parameter \"{name}\": \"{text}\"");
-        let switch = match text::parse(text, &Type::Bool, current) {
-            Ok(Value::Bool(on)) => Some(if on { "on" } else { "off" }),
-            _ => None,
-        };
+        let switch = text::parse_bool(text).map(|on| if on { "on" } else { "off" });
         let among = |choices: &[&str]| {
             let chosen = choices.iter().find(|&&choice| choice.eq_ignore_ascii_case(text) || Some(choice) == switch);
             chosen.map(|&choice| choice.to_owned())
