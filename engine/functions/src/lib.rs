@@ -16,8 +16,8 @@ mod registry;
 mod scalar;
 mod set;
 pub mod syntax;
-mod temporal;
 pub mod system;
+mod temporal;
 mod window;
 
 pub use aggregate::Accumulator;

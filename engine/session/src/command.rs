@@ -34,7 +34,13 @@ pub struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     pub fn of(prepared: &'a Prepared, parameters: &'a [Value]) -> Result<Self> {
         let Some(statement) = &prepared.statement else { bail!(SyntaxError, "the prepared statement is empty") };
-        Ok(Invocation { statement, text: &prepared.text, prepared: Some(prepared), parameters, types: &prepared.parameters })
+        Ok(Invocation {
+            statement,
+            text: &prepared.text,
+            prepared: Some(prepared),
+            parameters,
+            types: &prepared.parameters,
+        })
     }
 }
 
@@ -61,7 +67,12 @@ impl Session {
     }
 
     /// Runs any statement but those that control the transaction.
-    pub(crate) async fn run(&mut self, invocation: &Invocation<'_>, facts: &Arc<Facts>, client: &mut dyn Client) -> Result<Outcome> {
+    pub(crate) async fn run(
+        &mut self,
+        invocation: &Invocation<'_>,
+        facts: &Arc<Facts>,
+        client: &mut dyn Client,
+    ) -> Result<Outcome> {
         self.open().stale = true;
         let tag = match invocation.statement {
             Statement::Set { name, values, local } => {
@@ -129,7 +140,12 @@ impl Session {
         Ok(Outcome::done(tag))
     }
 
-    fn job<'a>(&'a mut self, invocation: &Invocation<'a>, facts: &Arc<Facts>, client: &'a mut dyn Client) -> Result<Job<'a>> {
+    fn job<'a>(
+        &'a mut self,
+        invocation: &Invocation<'a>,
+        facts: &Arc<Facts>,
+        client: &'a mut dyn Client,
+    ) -> Result<Job<'a>> {
         let open = self.transaction.as_mut().ok_or_else(|| Error::internal("a statement outside any transaction"))?;
         open.queried = true;
         Ok(Job {
@@ -146,7 +162,12 @@ impl Session {
     }
 
     /// Runs a statement that reads or changes tables.
-    async fn run_job(&mut self, invocation: &Invocation<'_>, facts: &Arc<Facts>, client: &mut dyn Client) -> Result<Outcome> {
+    async fn run_job(
+        &mut self,
+        invocation: &Invocation<'_>,
+        facts: &Arc<Facts>,
+        client: &mut dyn Client,
+    ) -> Result<Outcome> {
         let job = &mut self.job(invocation, facts, client)?;
         match invocation.statement {
             Statement::Query(query) => query::run(query, invocation.prepared, job).await.map(Outcome::Rows),
@@ -184,7 +205,8 @@ impl Session {
     }
 
     async fn fetch(&self, name: &str, direction: Direction, discard: bool) -> Result<Outcome> {
-        let Portal { state: State::Running(reader), columns: Some(columns), .. } = self.named.portal("cursor", name)? else {
+        let Portal { state: State::Running(reader), columns: Some(columns), .. } = self.named.portal("cursor", name)?
+        else {
             return Err(Error::new(SqlState::ObjectNotInPrerequisiteState, format!("portal \"{name}\" cannot be run")));
         };
         let batches = cursor::fetch(reader.cursor.clone(), direction);

@@ -42,7 +42,8 @@ impl Session {
                 0 => Ok(Type::Unknown),
                 _ => Type::from_oid(oid).ok_or_else(|| error!(UndefinedObject, "type with OID {oid} does not exist")),
             });
-            let prepared = self.analyze(script.pop().map(|parsed| parsed.statement), sql, types.collect::<Result<_>>()?);
+            let prepared =
+                self.analyze(script.pop().map(|parsed| parsed.statement), sql, types.collect::<Result<_>>()?);
             let prepared = prepared.await?;
             self.named.add_statement(name, prepared)
         };
@@ -50,7 +51,13 @@ impl Session {
     }
 
     /// Makes a portal. `binary` has a format for each result column, one for all, or none for text.
-    pub async fn bind(&mut self, name: &str, statement: &str, arguments: &[Argument<'_>], binary: &[bool]) -> Result<()> {
+    pub async fn bind(
+        &mut self,
+        name: &str,
+        statement: &str,
+        arguments: &[Argument<'_>],
+        binary: &[bool],
+    ) -> Result<()> {
         let prepared = self.named.statement(statement)?.clone();
         let (given, wanted) = (arguments.len(), prepared.parameters.len());
         if given != wanted {
@@ -178,7 +185,12 @@ impl Session {
     }
 
     /// Finds the types of a statement's parameters and results.
-    pub(crate) async fn analyze(&mut self, statement: Option<Statement>, text: &str, types: Vec<Type>) -> Result<Prepared> {
+    pub(crate) async fn analyze(
+        &mut self,
+        statement: Option<Statement>,
+        text: &str,
+        types: Vec<Type>,
+    ) -> Result<Prepared> {
         let mut prepared = Prepared {
             statement: None,
             text: text.into(),

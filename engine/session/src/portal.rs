@@ -64,7 +64,11 @@ impl Portal {
 }
 
 pub fn result_columns(fields: &[OutputField], binary: impl Fn(usize) -> bool) -> Rc<[ResultColumn]> {
-    fields.iter().enumerate().map(|(index, field)| ResultColumn { field: field.clone(), binary: binary(index) }).collect()
+    fields
+        .iter()
+        .enumerate()
+        .map(|(index, field)| ResultColumn { field: field.clone(), binary: binary(index) })
+        .collect()
 }
 
 /// The rows of a statement that has started.
@@ -102,7 +106,8 @@ impl Reader {
             });
             let arrays = arrays.collect::<Result<Vec<_>>>()?;
             let style = &self.facts.values.style;
-            let cells = arrays.iter().zip(columns).map(|((array, ty), column)| Cells::new(array, ty, column.binary, style));
+            let cells =
+                arrays.iter().zip(columns).map(|((array, ty), column)| Cells::new(array, ty, column.binary, style));
             client.rows(&Rows { count: batch.num_rows(), columns: cells.collect() }).await?;
             sent += batch.num_rows() as u64;
         }

@@ -27,7 +27,9 @@ pub fn bind(
 ) -> Result<BoundQuery> {
     let Some(prepared) = prepared else { return bind::bind(query, names, types, &facts.context()) };
     let mut kept = prepared.bound.borrow_mut();
-    if let Some(kept) = kept.as_ref().filter(|kept| kept.stamp == names.stamp() && Arc::ptr_eq(&kept.values, &facts.values)) {
+    if let Some(kept) =
+        kept.as_ref().filter(|kept| kept.stamp == names.stamp() && Arc::ptr_eq(&kept.values, &facts.values))
+    {
         return Ok(kept.query.clone());
     }
     let bound = bind::bind(query, names, types, &facts.context())?;

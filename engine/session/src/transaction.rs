@@ -84,7 +84,8 @@ impl Session {
     /// A failed block takes only the statements that end it.
     pub(crate) fn require_usable(&self, statement: Option<&sql::Statement>) -> Result<()> {
         use sql::Transaction::{Commit, Rollback, RollbackTo};
-        let ends = matches!(statement, Some(sql::Statement::Transaction(Commit { .. } | Rollback { .. } | RollbackTo(_))));
+        let ends =
+            matches!(statement, Some(sql::Statement::Transaction(Commit { .. } | Rollback { .. } | RollbackTo(_))));
         if self.block() == Block::Failed && !ends { Err(aborted()) } else { Ok(()) }
     }
 
@@ -122,7 +123,11 @@ impl Session {
 
     /// Commits unless a block is open.
     pub(crate) async fn autocommit(&mut self) -> Result<()> {
-        if self.transaction.is_some() && self.status() == TransactionStatus::Idle { self.commit().await } else { Ok(()) }
+        if self.transaction.is_some() && self.status() == TransactionStatus::Idle {
+            self.commit().await
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn roll_back(&mut self) {
@@ -156,10 +161,15 @@ impl Session {
     }
 
     /// Runs a statement that controls the transaction, and gives its command tag.
-    pub(crate) async fn control(&mut self, statement: &sql::Transaction, client: &mut dyn Client) -> Result<&'static str> {
+    pub(crate) async fn control(
+        &mut self,
+        statement: &sql::Transaction,
+        client: &mut dyn Client,
+    ) -> Result<&'static str> {
         let (in_block, values) = (self.status() != TransactionStatus::Idle, self.shared.values());
         let mut warn = |warning: Error| notify(client, &values, Severity::Warning, &warning);
-        let needs_block = |command: &str| error!(NoActiveSqlTransaction, "{command} can only be used in transaction blocks");
+        let needs_block =
+            |command: &str| error!(NoActiveSqlTransaction, "{command} can only be used in transaction blocks");
         Ok(match *statement {
             sql::Transaction::Begin { modes, start } => {
                 if in_block {
@@ -177,10 +187,16 @@ impl Session {
                     (false, false) => warn(error!(NoActiveSqlTransaction, "there is no transaction in progress")),
                     (true, _) => {}
                 }
-                if commits { self.commit().await? } else { self.roll_back() }
+                if commits {
+                    self.commit().await?
+                } else {
+                    self.roll_back()
+                }
                 if chain {
                     self.open().block = Block::Explicit;
-                    MODES.iter().try_for_each(|mode| self.shared.settings.lock().store(mode, values.get(mode), true))?;
+                    MODES
+                        .iter()
+                        .try_for_each(|mode| self.shared.settings.lock().store(mode, values.get(mode), true))?;
                 }
                 tag
             }

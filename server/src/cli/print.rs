@@ -171,7 +171,9 @@ impl Client for Printer {
         let copied = std::mem::take(&mut self.copied);
         match (self.result.take(), tag) {
             (Some(result), _) => self.text.extend(result.finish(self.format).as_bytes()),
-            (None, Some(tag)) if self.format == Format::Table && !copied => self.text.extend(format!("{tag}\n").bytes()),
+            (None, Some(tag)) if self.format == Format::Table && !copied => {
+                self.text.extend(format!("{tag}\n").bytes())
+            }
             (None, _) => {}
         }
         self.flush()

@@ -64,7 +64,11 @@ impl Connection<'_> {
             }
             let socket = self.socket;
             let next = async {
-                if then == Then::Continue { socket.flush_if_full().await? } else { socket.flush().await? }
+                if then == Then::Continue {
+                    socket.flush_if_full().await?
+                } else {
+                    socket.flush().await?
+                }
                 socket.receive().await
             };
             let received = self.session.wait_for_client(next).await?;

@@ -66,12 +66,16 @@ impl Socket {
 
     /// An error here ends the connection.
     pub async fn receive(&self) -> Result<Received> {
-        loop {
-            if let Some(received) = self.decode()? {
-                return Ok(received);
+        // Every poll decodes first, since `closed` may have read the message meanwhile.
+        poll_fn(|task| {
+            loop {
+                if let Some(received) = self.decode()? {
+                    return Poll::Ready(Ok(received));
+                }
+                ready!(self.poll_read(task))?;
             }
-            poll_fn(|task| self.poll_read(task)).await?;
-        }
+        })
+        .await
     }
 
     fn decode(&self) -> Result<Option<Received>> {

@@ -8,7 +8,11 @@ use super::keywords;
 pub fn quote_identifier(name: &str) -> String {
     let is_plain = name.starts_with(|first: char| first.is_ascii_lowercase() || first == '_')
         && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
-    if is_plain && keywords::is_always_a_name(name) { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+    if is_plain && keywords::is_always_a_name(name) {
+        name.to_owned()
+    } else {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
 }
 
 /// The names in a search path or a qualified name, folded unless quoted. `None` if it is malformed.
@@ -22,7 +26,11 @@ pub fn split_identifiers(text: &str, separator: char) -> Option<Vec<String>> {
 
 /// Reads names for as long as separators join them, and gives what follows.
 /// `continues` says whether a character, at its offset in a name without quotes, is part of it.
-fn leading_identifiers(mut text: &str, separator: char, continues: impl Fn(usize, char) -> bool) -> Option<(Vec<String>, &str)> {
+fn leading_identifiers(
+    mut text: &str,
+    separator: char,
+    continues: impl Fn(usize, char) -> bool,
+) -> Option<(Vec<String>, &str)> {
     let mut names = Vec::new();
     loop {
         text = text.trim_start();
@@ -50,7 +58,10 @@ fn leading_identifiers(mut text: &str, separator: char, continues: impl Fn(usize
 /// `parse_ident`. Only a `strict` call minds what follows the last name.
 pub(super) fn parse(text: &str, strict: bool) -> Result<Vec<Value>> {
     let continues = |at, next: char| {
-        next.is_ascii_alphabetic() || next == '_' || !next.is_ascii() || at > 0 && (next.is_ascii_digit() || next == '$')
+        next.is_ascii_alphabetic()
+            || next == '_'
+            || !next.is_ascii()
+            || at > 0 && (next.is_ascii_digit() || next == '$')
     };
     let (names, _) = leading_identifiers(text, '.', continues)
         .filter(|(names, rest)| (rest.is_empty() || !strict) && names.iter().all(|name| !name.is_empty()))

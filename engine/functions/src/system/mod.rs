@@ -51,7 +51,8 @@ pub(crate) fn register(r: &mut Registry) {
     // Pools call it between uses. No advisory lock can have been taken.
     r.scalar("pg_advisory_unlock_all() -> void", |c| c.map0(|| ""));
     // Objects of these kinds are all in `pg_catalog`, which is always searched.
-    for kind in ["collation", "operator", "opclass", "opfamily", "conversion", "statistics_obj", "ts_config", "ts_dict"] {
+    for kind in ["collation", "operator", "opclass", "opfamily", "conversion", "statistics_obj", "ts_config", "ts_dict"]
+    {
         r.scalar(format!("pg_{kind}_is_visible(oid) -> bool"), |c| c.map0(|| true));
     }
     // The catalog holds expressions as their SQL.
@@ -76,7 +77,10 @@ pub(crate) fn register(r: &mut Registry) {
             _ => format!("{bytes} bytes"),
         })
     });
-    r.set("pg_get_keywords() -> table(word text, catcode char, barelabel bool, catdesc text, baredesc text)", list_keywords);
+    r.set(
+        "pg_get_keywords() -> table(word text, catcode char, barelabel bool, catdesc text, baredesc text)",
+        list_keywords,
+    );
     r.set("_pg_expandarray(anyarray) -> table(x anyelement, n int4)", expand_array).internal();
     r.set("pg_options_to_table(text[]) -> table(option_name text, option_value text)", |call| {
         rows_of_each(call, |options| {
@@ -125,7 +129,9 @@ fn list_keywords(call: SetCall) -> Result<SetParts> {
 }
 
 fn expand_array(call: SetCall) -> Result<SetParts> {
-    rows_of_each(call, |array| elements(&array[0]).iter().zip(1..).map(|(x, n)| vec![x.clone(), Value::Int(n)]).collect())
+    rows_of_each(call, |array| {
+        elements(&array[0]).iter().zip(1..).map(|(x, n)| vec![x.clone(), Value::Int(n)]).collect()
+    })
 }
 
 /// Gives one part for each call.

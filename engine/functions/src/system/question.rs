@@ -141,7 +141,8 @@ fn privileges(r: &mut Registry) {
                 .stable()
                 .alias("has_any_column_privilege");
             for column in ["text, ", "int2, "] {
-                r.scalar(signature("has_column_privilege", column), |c| ask(c, HasPrivilege(Securable::Column))).stable();
+                r.scalar(signature("has_column_privilege", column), |c| ask(c, HasPrivilege(Securable::Column)))
+                    .stable();
             }
             r.scalar(signature("has_schema_privilege", ""), |c| ask(c, HasPrivilege(Securable::Schema))).stable();
             r.scalar(signature("has_database_privilege", ""), |c| ask(c, HasPrivilege(Securable::Database))).stable();

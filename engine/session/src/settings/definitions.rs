@@ -32,8 +32,9 @@ const TIME: Kind = Kind::Quantity(Unit::Milliseconds);
 const MEMORY: Kind = Kind::Quantity(Unit::Kilobytes);
 const ISOLATION: Kind = Kind::Choice(&["read uncommitted", "read committed", "repeatable read", "serializable"]);
 const ON_OFF_ALWAYS: Kind = Kind::Choice(&["on", "off", "always"]);
-const LEVELS: Kind =
-    Kind::Choice(&["debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error"]);
+const LEVELS: Kind = Kind::Choice(&[
+    "debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning", "error",
+]);
 const C_LOCALE: Kind = Kind::Only(&["C", "POSIX", "C.UTF-8", "C.utf8"]);
 const ON: Kind = Kind::Only(&["on"]);
 const OFF: Kind = Kind::Only(&["off"]);

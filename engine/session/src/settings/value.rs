@@ -113,9 +113,8 @@ impl Kind {
                 }
                 self.unit().map_or_else(|| amount.to_string(), |unit| unit.format(amount))
             }
-            Kind::Choice(choices) => {
-                among(choices).ok_or_else(|| invalid().with_hint(format!("Available values: {}.", choices.join(", "))))?
-            }
+            Kind::Choice(choices) => among(choices)
+                .ok_or_else(|| invalid().with_hint(format!("Available values: {}.", choices.join(", "))))?,
             Kind::Only(choices) => among(choices).ok_or_else(|| Error::unsupported(format!("{name} = '{text}'")))?,
             Kind::Text => text.to_owned(),
             Kind::Names if split_identifiers(text, ',').is_some() => text.to_owned(),

@@ -62,7 +62,8 @@ pub fn pg_settings(names: &Names, rows: &mut Rows) {
     for definition in DEFINITIONS {
         let (name, kind) = (definition.name, definition.kind);
         // A quantity is shown here as a number of its unit.
-        let plain = |text: &str| kind.unit().and_then(|unit| unit.parse(text)).map_or(text.to_owned(), |n| n.to_string());
+        let plain =
+            |text: &str| kind.unit().and_then(|unit| unit.parse(text)).map_or(text.to_owned(), |n| n.to_string());
         let (vartype, choices) = match kind {
             Kind::Bool => ("bool", None),
             Kind::Choice(choices) => ("enum", Some(choices.to_vec())),

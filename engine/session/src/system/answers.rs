@@ -58,7 +58,9 @@ pub fn answer(facts: &Facts, question: Question, arguments: &[Value]) -> Result<
         (ClientPort, _) => backend.address.map(|address| i32::from(address.port())).cell(),
         (ServerStart, _) => session.engine.started.cell(),
         (BackendPid, _) => backend.pid.cell(),
-        (CancelBackend | TerminateBackend, [Int(pid)]) => signal(facts, *pid as i32, question == TerminateBackend)?.cell(),
+        (CancelBackend | TerminateBackend, [Int(pid)]) => {
+            signal(facts, *pid as i32, question == TerminateBackend)?.cell()
+        }
         (Sleep, [Float(seconds)]) => {
             backend.sleep(Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_SLEEP_SECONDS)).unwrap_or_default())?;
             "".cell()
@@ -79,7 +81,15 @@ pub fn answer(facts: &Facts, question: Question, arguments: &[Value]) -> Result<
 
 fn is_absence(state: SqlState) -> bool {
     use SqlState::*;
-    matches!(state, UndefinedTable | UndefinedObject | UndefinedFunction | AmbiguousFunction | InvalidSchemaName | FeatureNotSupported)
+    matches!(
+        state,
+        UndefinedTable
+            | UndefinedObject
+            | UndefinedFunction
+            | AmbiguousFunction
+            | InvalidSchemaName
+            | FeatureNotSupported
+    )
 }
 
 /// Answers a question about the object with an OID, mostly with NULL if there is none.
@@ -101,7 +111,11 @@ fn describe(directory: Directory, question: Question, oid: Oid, rest: &[Value]) 
         },
         (Comment, catalog) => {
             let listed = |class| catalog.iter().all(|catalog| *catalog == catalog_of(class).cell());
-            snapshot.object(oid).filter(|object| listed(object.class())).and_then(|_| snapshot.comment(oid, None)).cell()
+            snapshot
+                .object(oid)
+                .filter(|object| listed(object.class()))
+                .and_then(|_| snapshot.comment(oid, None))
+                .cell()
         }
         (ColumnComment, [Value::Int(0)]) => snapshot.comment(oid, None).cell(),
         (ColumnComment, [number]) => {
@@ -142,13 +156,19 @@ fn signal(facts: &Facts, pid: i32, terminate: bool) -> Result<bool> {
     if outranked || !oversees(facts, &other) {
         bail!(InsufficientPrivilege, "must be a superuser or a member of the role whose session is being signalled");
     }
-    if terminate { other.terminate(shutting_down()) } else { other.cancel() }
+    if terminate {
+        other.terminate(shutting_down())
+    } else {
+        other.cancel()
+    }
     Ok(true)
 }
 
 fn database_oid(directory: Directory, name: &str) -> Result<Oid> {
     let database = directory.snapshot.database(name);
-    database.map(|database| database.oid).ok_or_else(|| error!(InvalidCatalogName, "database \"{name}\" does not exist"))
+    database
+        .map(|database| database.oid)
+        .ok_or_else(|| error!(InvalidCatalogName, "database \"{name}\" does not exist"))
 }
 
 /// Whether a role holds any of a list of privileges. `None` if an OID names no object.
@@ -164,7 +184,9 @@ fn has_privilege(directory: Directory, securable: Securable, arguments: &[Value]
     };
     let object = &arguments[object_at];
     let (class, oid) = match securable {
-        Securable::Table | Securable::Column => (Class::Relation, resolve(object, &|name| directory.find(RegKind::Class, name))?),
+        Securable::Table | Securable::Column => {
+            (Class::Relation, resolve(object, &|name| directory.find(RegKind::Class, name))?)
+        }
         Securable::Function => (Class::Function, resolve(object, &|name| directory.find(RegKind::Procedure, name))?),
         Securable::Schema => (Class::Schema, resolve(object, &|name| directory.schema_oid(name))?),
         Securable::Database => (Class::Database, resolve(object, &|name| database_oid(directory, name))?),
@@ -174,7 +196,9 @@ fn has_privilege(directory: Directory, securable: Securable, arguments: &[Value]
         let (column, columns) = (&arguments[object_at + 1], directory.attributes(table));
         match column {
             _ if columns.iter().any(|known| [(&known.name).cell(), known.number.cell()].contains(column)) => {}
-            Value::Text(name) => bail!(UndefinedColumn, "column \"{name}\" of relation \"{}\" does not exist", table.name),
+            Value::Text(name) => {
+                bail!(UndefinedColumn, "column \"{name}\" of relation \"{}\" does not exist", table.name)
+            }
             _ => return Ok(None),
         }
     }
@@ -192,15 +216,21 @@ fn has_privilege(directory: Directory, securable: Securable, arguments: &[Value]
 }
 
 /// Only an owner may `grant` a privilege to others.
-fn holds(directory: Directory, role: Oid, (class, oid): (Class, Oid), privilege: Privilege, grant: bool) -> Option<bool> {
+fn holds(
+    directory: Directory,
+    role: Oid,
+    (class, oid): (Class, Oid),
+    privilege: Privilege,
+    grant: bool,
+) -> Option<bool> {
     let snapshot = directory.snapshot;
     let open_to_all = match (directory.object(oid, class), class) {
         (Some(_), Class::Role) if !grant => return Some(snapshot.acts_as(role, oid)),
         (Some(object), _) if grant => return Some(snapshot.acts_as(role, object.owner)),
         (Some(object), _) => return Some(snapshot.has_privilege(role, object, privilege)),
-        (None, Class::Relation) => {
-            directory.relation(oid).map(|_| privilege == Privilege::Select && directory.may_read_system_table(role, oid))
-        }
+        (None, Class::Relation) => directory
+            .relation(oid)
+            .map(|_| privilege == Privilege::Select && directory.may_read_system_table(role, oid)),
         (None, Class::Schema) => directory.schema(oid).map(|_| privilege == Privilege::Usage),
         (None, Class::Function) => directory.routine(oid).map(|_| true),
         (None, _) => None,

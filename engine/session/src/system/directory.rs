@@ -136,7 +136,14 @@ impl<'a> Directory<'a> {
     pub fn relation(self, oid: Oid) -> Option<Relation<'a>> {
         if let Some(object) = self.object(oid, Class::Relation) {
             let (schema, is_view) = (self.schema(object.parent)?, object.as_view().is_some());
-            return Some(Relation { oid, name: &object.name, schema, owner: object.owner, is_view, object: Some(object) });
+            return Some(Relation {
+                oid,
+                name: &object.name,
+                schema,
+                owner: object.owner,
+                is_view,
+                object: Some(object),
+            });
         }
         let &SystemTable { name, schema, is_view, .. } = SystemTable::with_oid(oid)?;
         Some(Relation { oid, name, schema: self.schema(schema)?, owner: SUPERUSER, is_view, object: None })

@@ -44,7 +44,10 @@ pub fn schemata(directory: Directory, rows: &mut Rows) {
     let Directory { snapshot, names } = directory;
     for schema in directory.schemas() {
         let may = |object, privilege| snapshot.has_privilege(names.role, object, privilege);
-        if snapshot.object(schema.oid).is_none_or(|object| may(object, Privilege::Usage) || may(object, Privilege::Create)) {
+        if snapshot
+            .object(schema.oid)
+            .is_none_or(|object| may(object, Privilege::Usage) || may(object, Privilege::Create))
+        {
             row!(rows, catalog_name: directory.database(), schema_name: schema.name,
                 schema_owner: directory.name(schema.owner));
         }
@@ -111,7 +114,8 @@ pub fn view_table_usage(directory: Directory, rows: &mut Rows) {
     for view in directory.user_relations().filter(|relation| relation.is_view) {
         let references = view.object.into_iter().flat_map(Object::references);
         let read: std::collections::BTreeSet<_> = references.map(|reference| reference.oid).collect();
-        for table in read.into_iter().filter_map(|oid| directory.relation(oid)).filter(|t| is_owned(directory, t.owner)) {
+        for table in read.into_iter().filter_map(|oid| directory.relation(oid)).filter(|t| is_owned(directory, t.owner))
+        {
             row!(rows, view_catalog: directory.database(), view_schema: view.schema.name, view_name: view.name,
                 table_catalog: directory.database(), table_schema: table.schema.name, table_name: table.name);
         }
@@ -120,7 +124,9 @@ pub fn view_table_usage(directory: Directory, rows: &mut Rows) {
 
 /// The name and condition of each check, counting `NOT NULL` as one, as the standard does.
 fn checks<'a>(directory: Directory<'a>) -> impl Iterator<Item = (Relation<'a>, String, String)> {
-    let written = directory.checks().map(|(_, table, check)| (table, check.name.clone(), format!("(({}))", check.condition.text)));
+    let written = directory
+        .checks()
+        .map(|(_, table, check)| (table, check.name.clone(), format!("(({}))", check.condition.text)));
     let implied = directory.user_relations().flat_map(move |table| {
         directory.attributes(table).into_iter().filter(|column| !column.nullable).map(move |column| {
             let name = format!("{}_{}_{}_not_null", table.schema.oid, table.oid, column.number);
@@ -172,7 +178,11 @@ pub fn table_privileges(directory: Directory, rows: &mut Rows) {
 pub fn column_privileges(directory: Directory, rows: &mut Rows) {
     use Privilege::{Insert, References, Select, Update};
     for (table, grantee, privilege, grantable) in grants(directory) {
-        for column in directory.attributes(table).into_iter().filter(|_| matches!(privilege, Insert | Select | Update | References)) {
+        for column in directory
+            .attributes(table)
+            .into_iter()
+            .filter(|_| matches!(privilege, Insert | Select | Update | References))
+        {
             row!(rows, grantor: directory.name(table.owner), grantee: grantee, table_catalog: directory.database(),
                 table_schema: table.schema.name, table_name: table.name, column_name: column.name,
                 privilege_type: privilege.name(), is_grantable: yes_or_no(grantable));
@@ -187,7 +197,8 @@ fn specific_name(routine: &Routine) -> String {
 pub fn routines(directory: Directory, rows: &mut Rows) {
     let database = directory.database();
     for routine in directory.routines() {
-        let (schema, (data_type, udt_name)) = (directory.schema(routine.schema).map(|s| s.name), type_names(routine.result));
+        let (schema, (data_type, udt_name)) =
+            (directory.schema(routine.schema).map(|s| s.name), type_names(routine.result));
         let (body, language) = if routine.body.is_some() { ("SQL", "SQL") } else { ("EXTERNAL", "INTERNAL") };
         row!(rows, specific_catalog: database, specific_schema: schema, specific_name: specific_name(&routine),
             routine_catalog: database, routine_schema: schema, routine_name: &routine.name, routine_type: "FUNCTION",

@@ -34,7 +34,12 @@ impl SystemTable {
             let (name, ty) = column.trim_end_matches('!').split_once(':')?;
             let element = Type::from_catalog_name(ty.trim_end_matches("[]"))?;
             let ty = if ty.ends_with("[]") { Type::array_of(element) } else { element };
-            Some(TableColumn { name: name.into(), ty, nullable: !column.ends_with('!'), source: ColumnSource::Cell(index) })
+            Some(TableColumn {
+                name: name.into(),
+                ty,
+                nullable: !column.ends_with('!'),
+                source: ColumnSource::Cell(index),
+            })
         });
         let columns = columns.collect::<Option<_>>()?;
         Some(SystemTable { oid, schema: schema_named(schema)?, name, is_view: kind == "v", columns })

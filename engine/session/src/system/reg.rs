@@ -24,7 +24,8 @@ impl Directory<'_> {
             let parts = split_identifiers(text, '.').filter(|parts| !parts.is_empty());
             parts.ok_or_else(|| error!(InvalidName, "invalid name syntax"))
         };
-        let single = |text| parts(text)?.into_iter().exactly_one().map_err(|_| error!(InvalidName, "invalid name syntax"));
+        let single =
+            |text| parts(text)?.into_iter().exactly_one().map_err(|_| error!(InvalidName, "invalid name syntax"));
         match kind {
             RegKind::Type => Ok(parse_type(text)?.oid()),
             RegKind::Class => {
@@ -39,7 +40,8 @@ impl Directory<'_> {
             RegKind::Role => self.role_oid(&single(text)?),
             RegKind::Proc => self.find_routine(&parts(text)?, None, text),
             RegKind::Procedure => {
-                let Some((name, types)) = text.trim_end().strip_suffix(')').and_then(|open| open.split_once('(')) else {
+                let Some((name, types)) = text.trim_end().strip_suffix(')').and_then(|open| open.split_once('('))
+                else {
                     bail!(InvalidTextRepresentation, "expected a function's name and its arguments in parentheses");
                 };
                 let mut depth = 0;
@@ -86,11 +88,14 @@ impl Directory<'_> {
         let name = match kind {
             _ if oid == 0 => Some("-".to_owned()),
             RegKind::Type => type_name(oid, None),
-            RegKind::Class => self.relation(oid).map(|found| qualified(found.schema.name, found.name, self.is_visible(found))),
+            RegKind::Class => {
+                self.relation(oid).map(|found| qualified(found.schema.name, found.name, self.is_visible(found)))
+            }
             RegKind::Namespace => self.schema(oid).map(|schema| quote_identifier(schema.name)),
             RegKind::Role => self.object(oid, Class::Role).map(|role| quote_identifier(&role.name)),
             RegKind::Proc | RegKind::Procedure => self.routine(oid).and_then(|routine| {
-                let name = qualified(self.schema(routine.schema)?.name, &routine.name, self.is_routine_visible(&routine));
+                let name =
+                    qualified(self.schema(routine.schema)?.name, &routine.name, self.is_routine_visible(&routine));
                 let mut types = routine.parameters.iter().filter_map(|(_, ty)| type_name(*ty, None));
                 Some(if kind == RegKind::Proc { name } else { format!("{name}({})", types.join(",")) })
             }),

@@ -59,9 +59,12 @@ impl Routine {
     }
 
     fn built_in(function: Function) -> Routine {
-        let names = function.parameter_names().iter().map(|name| name.to_string()).chain(std::iter::repeat(String::new()));
+        let names =
+            function.parameter_names().iter().map(|name| name.to_string()).chain(std::iter::repeat(String::new()));
         let defaults = function.defaults().iter().map(|default| match default.as_literal() {
-            Some(value) if !value.is_null() => format!("'{}'::{}", text::format(value, &default.ty, &Style::default()), default.ty),
+            Some(value) if !value.is_null() => {
+                format!("'{}'::{}", text::format(value, &default.ty, &Style::default()), default.ty)
+            }
             _ => "NULL".to_owned(),
         });
         Routine {
@@ -94,7 +97,11 @@ impl Routine {
             parameters: function.parameters.iter().map(typed).collect(),
             defaults: function.defaults.clone(),
             result: function.returns.oid(),
-            columns: if let Type::Record(fields) = &function.returns { fields.iter().map(typed).collect() } else { Vec::new() },
+            columns: if let Type::Record(fields) = &function.returns {
+                fields.iter().map(typed).collect()
+            } else {
+                Vec::new()
+            },
             returns_set: function.returns_set,
             strict: function.strict,
             volatility: function.volatility,
@@ -166,7 +173,8 @@ pub fn pg_proc(directory: Directory, rows: &mut Rows) {
     for routine in directory.routines() {
         let Routine { parameters, columns, .. } = &*routine;
         let all = || parameters.iter().chain(columns);
-        let names = Some(all().map(|(name, _)| name).collect_vec()).filter(|names| names.iter().any(|name| !name.is_empty()));
+        let names =
+            Some(all().map(|(name, _)| name).collect_vec()).filter(|names| names.iter().any(|name| !name.is_empty()));
         let is_table = !columns.is_empty();
         let modes = parameters.iter().map(|_| 'i').chain(columns.iter().map(|_| 't'));
         row!(rows, oid: routine.oid, proname: &routine.name, pronamespace: routine.schema, proowner: routine.owner,

@@ -131,7 +131,8 @@ pub fn pg_type(_: Directory, rows: &mut Rows) {
             Type::Array(element) => (element.oid(), 0),
             _ => (0, array_of(&ty).map_or(0, |array| array.oid())),
         };
-        let preferred = matches!(ty, Type::Bool | Type::Text | Type::Oid | Type::Float8 | Type::Timestamptz | Type::Interval);
+        let preferred =
+            matches!(ty, Type::Bool | Type::Text | Type::Oid | Type::Float8 | Type::Timestamptz | Type::Interval);
         row!(rows, oid: ty.oid(), typname: ty.catalog_name(), typnamespace: PG_CATALOG, typowner: SUPERUSER,
             typlen: ty.length(), typbyval: stored.by_value, typtype: if "PX".contains(category) { 'p' } else { 'b' },
             typcategory: category, typispreferred: preferred, typisdefined: true, typdelim: ',', typelem: element,
