@@ -7,6 +7,7 @@
 pub mod answer;
 mod client;
 mod environment;
+pub mod generator;
 mod mode;
 pub mod peer;
 mod postgres;

@@ -1,6 +1,7 @@
 //! Every test that drives the binary. A plain run is the quick core set; `--ignored` is the exhaustive rest.
 
 mod conformance;
+mod generated;
 mod scripts;
 mod workloads;
 
@@ -17,7 +18,7 @@ struct Options {
     /// Rewrite the scripts that match the filter with PostgreSQL's answers, and run nothing else
     #[arg(long)]
     record: bool,
-    /// Only these queries of a workload, or files of a conformance suite
+    /// Only these queries of a workload, files of a conformance suite, or functions for generated calls
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
     /// At most this many queries of each conformance file
@@ -26,6 +27,12 @@ struct Options {
     /// List every failure of a conformance suite
     #[arg(long)]
     verbose: bool,
+    /// The seed of the first generated query
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// How many queries to generate
+    #[arg(long)]
+    count: Option<u64>,
 }
 
 fn main() -> Result<ExitCode> {
@@ -33,7 +40,15 @@ fn main() -> Result<ExitCode> {
     let mut trials = scripts::trials(&options)?;
     if !options.record {
         trials.extend(conformance::trials(&options));
+        trials.extend(generated::trials(&options));
         trials.extend(workloads::trials(&options));
+    }
+    if !options.harness.ignored && !options.harness.include_ignored {
+        // There are several for each core test, and a line for each would bury the results.
+        trials.retain(|trial| !trial.has_ignored_flag());
+    }
+    if !Postgres::is_recorded_version() {
+        println!("PostgreSQL 15 is not installed, so the tests that compare with it are left out.");
     }
     let conclusion = libtest_mimic::run(&options.harness, trials);
     Postgres::stop();

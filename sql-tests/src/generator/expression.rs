@@ -1,0 +1,193 @@
+//! Random expressions of a wanted type.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::forms::{Form, Kind};
+use super::tree::{ATOM, Key, Node, Ty, sql};
+use super::values::{literal, quote, values, vocabulary};
+
+/// The forms to choose from.
+pub struct Grammar {
+    pub forms: Vec<Form>,
+    /// Scalar forms by their result and by whether they must be total, then by name, so that each name is as likely.
+    scalars: HashMap<(Ty, bool), Vec<Vec<Form>>>,
+}
+
+impl Grammar {
+    pub fn new(forms: Vec<Form>) -> Grammar {
+        let mut scalars: HashMap<_, Vec<Vec<Form>>> = HashMap::new();
+        for form in forms.iter().filter(|form| form.kind == Kind::Scalar) {
+            for total in [false, form.is_total].into_iter().dedup() {
+                let names = scalars.entry((form.result, total)).or_default();
+                match names.iter_mut().find(|overloads| overloads[0].name == form.name) {
+                    Some(overloads) => overloads.push(form.clone()),
+                    None => names.push(vec![form.clone()]),
+                }
+            }
+        }
+        Grammar { forms, scalars }
+    }
+}
+
+/// Something that an expression can read: a column, or above a `GROUP BY`, a key or an aggregate.
+#[derive(Clone)]
+pub struct Leaf {
+    pub node: Node,
+    pub ty: Ty,
+    /// Whether a subquery can read it too.
+    pub is_column: bool,
+}
+
+impl Leaf {
+    pub fn column(name: String, ty: Ty) -> Leaf {
+        Leaf { node: Node::from(name).typed(ty, ATOM), ty, is_column: true }
+    }
+}
+
+/// The state of making one query.
+pub struct Generator<'a> {
+    pub grammar: &'a Grammar,
+    random: StdRng,
+    /// Whether to keep to tame values and total forms, and to use subqueries.
+    pub is_relational: bool,
+    /// How many more subqueries the query may have.
+    pub subqueries: usize,
+    /// When set, a column that is wanted is made up and added here.
+    pub invented: Option<Vec<(Key, Leaf)>>,
+    /// The common table expressions in scope.
+    pub common_tables: Vec<(String, Vec<Ty>)>,
+    last_key: Key,
+}
+
+impl<'a> Generator<'a> {
+    pub fn new(grammar: &'a Grammar, seed: u64) -> Self {
+        let random = StdRng::seed_from_u64(seed);
+        let common_tables = Vec::new();
+        Generator { grammar, random, is_relational: false, subqueries: 0, invented: None, common_tables, last_key: 0 }
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.random.random_range(0..limit)
+    }
+
+    pub fn chance(&mut self, percent: usize) -> bool {
+        self.below(100) < percent
+    }
+
+    pub fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())].clone()
+    }
+
+    /// A new key, which also serves to make a name unique.
+    pub fn key(&mut self) -> Key {
+        self.last_key += 1;
+        self.last_key
+    }
+
+    pub fn removable(&mut self, node: Node) -> Node {
+        node.removable(self.key())
+    }
+
+    /// With the given chance, a removable clause; otherwise nothing.
+    pub fn maybe(&mut self, percent: usize, clause: impl FnOnce(&mut Self) -> Node) -> Node {
+        if !self.chance(percent) {
+            return Node::default();
+        }
+        clause(self).removable(self.key())
+    }
+
+    pub fn value(&mut self, ty: Ty, null_percent: usize, extreme_percent: usize) -> Option<&'static str> {
+        let values = values(ty, self.chance(extreme_percent));
+        (!self.chance(null_percent)).then(|| self.pick(&values))
+    }
+
+    pub fn constant(&mut self, ty: Ty) -> Node {
+        let extreme_percent = if self.is_relational { 0 } else { 50 };
+        literal(self.value(ty, 6, extreme_percent), ty)
+    }
+
+    pub fn expression(&mut self, ty: Ty, scope: &[Leaf], depth: usize) -> Node {
+        if depth > 0 && self.subqueries > 0 && self.chance(if ty == "bool" { 25 } else { 6 }) {
+            return self.subquery_expression(ty, scope);
+        }
+        let grammar = self.grammar;
+        let stops = depth == 0 || self.chance(if ty == "bool" { 5 } else { 35 });
+        match grammar.scalars.get(&(ty, self.is_relational)) {
+            Some(names) if !stops => {
+                let overloads = &names[self.below(names.len())];
+                let form = &overloads[self.below(overloads.len())];
+                self.fill(&form.template, scope, depth - 1).typed(ty, form.precedence)
+            }
+            _ => self.leaf(ty, scope),
+        }
+    }
+
+    fn leaf(&mut self, ty: Ty, scope: &[Leaf]) -> Node {
+        let leaves = scope.iter().filter(|leaf| leaf.ty == ty).collect_vec();
+        if self.chance(25) || (leaves.is_empty() && self.invented.is_none()) {
+            return self.constant(ty);
+        }
+        if !self.is_relational && self.chance(5) {
+            // The server has to work out its type.
+            return Node::from(quote(self.value(ty, 10, 50))).typed(ty, ATOM);
+        }
+        let key = self.key();
+        let Some(invented) = &mut self.invented else { return self.pick(&leaves).node.clone() };
+        let leaf = Leaf::column(format!("c{key}"), ty);
+        invented.push((key, leaf.clone()));
+        leaf.node
+    }
+
+    /// Fills in the braces of a template.
+    pub fn fill(&mut self, template: &str, scope: &[Leaf], depth: usize) -> Node {
+        let parts = template.split(['{', '}']).enumerate().map(|(index, part)| {
+            let (name, precedence) = part.split_once(':').unwrap_or((part, "0"));
+            let ty = |name| super::values::types().find(|ty| *ty == name).expect("a template names a known type");
+            match (index % 2, vocabulary(name), name.strip_prefix("constant ")) {
+                (0, ..) => Node::from(part),
+                (_, Some(words), _) => Node::from(self.pick(&words)),
+                (.., Some(name)) => self.constant(ty(name)),
+                _ => self.expression(ty(name), scope, depth).operand(precedence.parse().expect("a precedence")),
+            }
+        });
+        Node::list("", parts.collect_vec())
+    }
+
+    /// A condition, most often of the simple kind that plans treat specially.
+    pub fn predicate(&mut self, scope: &[Leaf]) -> Node {
+        if scope.is_empty() || self.chance(45) {
+            return self.expression("bool", scope, 2);
+        }
+        let others = if self.chance(60) { &[] } else { scope };
+        let first = self.comparison(scope, others, 25);
+        match self.below(4) {
+            0 => sql![first, " AND ", self.predicate(scope).operand(3)].typed("bool", 2),
+            1 => sql![first, " OR ", self.predicate(scope).operand(2)].typed("bool", 1),
+            _ => first,
+        }
+    }
+
+    /// Compares something from `left` with something like it from `right`, or failing that with a constant.
+    pub fn comparison(&mut self, left: &[Leaf], right: &[Leaf], equal_percent: usize) -> Node {
+        let is_number = |ty| matches!(ty, "int2" | "int4" | "int8" | "numeric" | "float8");
+        let pairs = left.iter().cartesian_product(right);
+        let pairs = pairs.filter(|(a, b)| a.ty == b.ty || (is_number(a.ty) && is_number(b.ty))).collect_vec();
+        // Most pairs are of mixed numbers, but most real keys are of one type.
+        let alike = pairs.iter().copied().filter(|(a, b)| a.ty == b.ty).collect_vec();
+        let pairs = if self.chance(70) { alike } else { pairs };
+        let (first, second) = if pairs.is_empty() {
+            let leaf = self.pick(left);
+            (leaf.node, self.constant(leaf.ty))
+        } else {
+            let (first, second) = self.pick(&pairs);
+            (first.node.clone(), second.node.clone())
+        };
+        let others = [" <> ", " < ", " <= ", " >= ", " IS NOT DISTINCT FROM "];
+        let operator = if self.chance(equal_percent) { " = " } else { self.pick(&others) };
+        sql![first.operand(6), operator, second.operand(6)].typed("bool", if operator.contains("IS") { 4 } else { 5 })
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs one generated query everywhere, and shrinks it if the answers differ.
+
+use anyhow::Result;
+use tokio_postgres::types::Type;
+
+use super::tables;
+use super::tree::{Key, Node};
+use crate::answer::{Agreement, compare, decimals_agree, floats_agree};
+use crate::{Client, Mode, Postgres, Rows, Server, SqlError};
+
+/// How many smaller queries are tried for one failure.
+const MAX_SHRINK_STEPS: usize = 400;
+
+pub struct Case {
+    pub query: Node,
+    pub family: Family,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Family {
+    /// One call on columns and constants: both servers must raise the same error, or none.
+    Call,
+    /// Calls within calls, where a server may skip a part that would fail.
+    NestedCalls,
+    /// Holds the key of its `ORDER BY`. Plans may differ in the overflows that they meet, and in the scale of a `numeric`.
+    Relational(Key),
+}
+
+pub enum Verdict {
+    SameRows,
+    SameError,
+    /// PostgreSQL's error leaves nothing to compare.
+    Skipped,
+    /// Oribi says 0A000.
+    Unsupported(String),
+    Differs(Difference),
+}
+
+pub struct Difference {
+    /// Stays the same while a failure shrinks.
+    pub kind: String,
+    pub detail: String,
+}
+
+pub struct Judge {
+    pub postgres: Client,
+    pub oribi: Vec<(Mode, Client)>,
+}
+
+impl Judge {
+    /// Makes the tables on both servers.
+    pub fn new(server: &Server) -> Result<Judge> {
+        let connect = |mode| Ok((mode, server.connect_in(mode)?));
+        let judge = Judge {
+            postgres: Postgres::database()?,
+            oribi: Mode::CORE.into_iter().map(connect).collect::<Result<_>>()?,
+        };
+        for statement in tables::setup() {
+            judge.postgres.execute(&statement)?;
+            judge.oribi[0].1.execute(&statement)?;
+        }
+        // Its default guesses at the size of a table make for slow plans.
+        judge.postgres.execute("ANALYZE; SET statement_timeout = '1s'")?;
+        for (_, client) in &judge.oribi {
+            client.execute("SET statement_timeout = '20s'")?;
+        }
+        Ok(judge)
+    }
+
+    /// Oribi runs the query in each mode that `wanted` accepts.
+    pub fn judge(&self, case: &Case, wanted: impl Fn(Mode) -> bool) -> (Verdict, Mode) {
+        let sql = case.query.to_string();
+        let expected = self.postgres.describe(&sql).and_then(|types| Ok((types, self.postgres.query(&sql)?)));
+        let mut last = (Verdict::Skipped, Mode::DEFAULT);
+        if expected.as_ref().is_err_and(|error| error.code == "57014") {
+            return last;
+        }
+        for (mode, client) in self.oribi.iter().filter(|(mode, _)| wanted(*mode)) {
+            let actual = client.query(&sql).and_then(|rows| match *mode == Mode::DEFAULT {
+                true => Ok((Some(client.describe(&sql)?), rows)),
+                false => Ok((None, rows)),
+            });
+            last = match (&actual, &expected) {
+                (Ok((types, rows)), Ok(expected)) => (compare_rows(case, types.as_deref(), rows, expected), *mode),
+                _ => (compare_errors(case.family, actual.as_ref().err(), expected.as_ref().err()), *mode),
+            };
+            if !matches!(last.0, Verdict::SameRows | Verdict::SameError) {
+                break;
+            }
+        }
+        last
+    }
+
+    /// The smallest query found that differs in the same way.
+    pub fn shrink(&self, mut case: Case, mut difference: Difference, mode: Mode) -> (Node, Difference) {
+        let (mut steps, mut position, mut shrank) = (0, 0, false);
+        while steps < MAX_SHRINK_STEPS {
+            let length = case.query.to_string().len();
+            let candidates = case.query.smaller().enumerate().skip(position);
+            let found = candidates
+                .filter(|(_, query)| query.to_string().len() < length)
+                .take(MAX_SHRINK_STEPS - steps)
+                .find_map(|(index, query)| {
+                    steps += 1;
+                    let smaller = Case { query, family: case.family };
+                    match self.judge(&smaller, |wanted| wanted == mode).0 {
+                        Verdict::Differs(found) if found.kind == difference.kind => Some((index, smaller, found)),
+                        _ => None,
+                    }
+                });
+            match found {
+                // What failed to shrink it a moment ago is tried again only on the next pass.
+                Some(found) => ((position, case, difference), shrank) = (found, true),
+                None if shrank => (position, shrank) = (0, false),
+                None => break,
+            }
+        }
+        (case.query, difference)
+    }
+}
+
+fn differs(kind: impl Into<String>, detail: impl Into<String>) -> Verdict {
+    Verdict::Differs(Difference { kind: kind.into(), detail: detail.into() })
+}
+
+fn compare_errors(family: Family, actual: Option<&SqlError>, expected: Option<&SqlError>) -> Verdict {
+    match (actual, expected) {
+        (Some(error), _) if error.is_bug() => differs(&error.code, error.to_string()),
+        (Some(error), Some(expected)) if error.code == expected.code => Verdict::SameError,
+        (Some(error), _) if error.code == "0A000" => Verdict::Unsupported(error.message.clone()),
+        (_, Some(_)) if family != Family::Call => Verdict::Skipped,
+        (Some(error), Some(expected)) => differs("other error", format!("{error}; expected {expected}")),
+        (None, Some(expected)) => differs("no error", format!("no error; expected {expected}")),
+        (Some(error), None) if matches!(family, Family::Relational(_)) && matches!(&*error.code, "22003" | "22008") => {
+            Verdict::Skipped
+        }
+        (Some(error), None) => differs(&error.code, error.to_string()),
+        (None, None) => Verdict::SameRows,
+    }
+}
+
+fn compare_rows(
+    case: &Case,
+    types: Option<&[Type]>,
+    actual: &Rows,
+    (expected_types, expected): &(Vec<Type>, Rows),
+) -> Verdict {
+    if let Some(types) = types.filter(|types| types != expected_types) {
+        return differs("types", format!("types {types:?}; expected {expected_types:?}"));
+    }
+    let same = |column: usize, actual: &str, expected: &str| {
+        actual == expected
+            || match expected_types[column] {
+                Type::FLOAT4 => floats_agree(actual, expected, 1e-6, 0.0),
+                Type::FLOAT8 => floats_agree(actual, expected, 1e-12, 0.0),
+                Type::NUMERIC => matches!(case.family, Family::Relational(_)) && decimals_agree(actual, expected),
+                _ => false,
+            }
+    };
+    let is_ordered = matches!(case.family, Family::Relational(order) if case.query.keys().contains(&order));
+    match compare(&actual.rows, &expected.rows, same) {
+        Agreement::Different(detail) => differs("rows", detail),
+        Agreement::Reordered if is_ordered => differs("order", "the right rows in the wrong order"),
+        _ if actual.columns != expected.columns => {
+            differs("names", format!("names {:?}; expected {:?}", actual.columns, expected.columns))
+        }
+        _ => Verdict::SameRows,
+    }
+}
