@@ -7,6 +7,7 @@ use super::quote::quote_literal;
 use super::string::{Allowance, length};
 use crate::kernel::Call;
 use crate::registry::Registry;
+use crate::system::quote_identifier;
 use crate::{Expr, Function};
 
 pub fn register(r: &mut Registry) {
@@ -111,7 +112,7 @@ fn format<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
             };
             let value = match (specifier.kind, argument(specifier.position)?) {
                 ('I', None) => bail!(NullValueNotAllowed, "null values cannot be formatted as an SQL identifier"),
-                ('I', Some(_)) => return Err(Error::unsupported("%I in format()")),
+                ('I', Some(name)) => quote_identifier(&name),
                 ('L', value) => value.map_or_else(|| "NULL".to_owned(), |text| quote_literal(&text)),
                 (_, value) => value.unwrap_or_default(),
             };
