@@ -8,9 +8,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use oribi_session::{Config, DATABASE, Engine, SUPERUSER};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::cli::options::ServerOptions;
+use crate::cli::options::{ServerOptions, reread_pools};
 use crate::password::{self, Password, Source};
 use crate::protocol::{Authenticator, Server};
 use crate::{http, tls};
@@ -28,6 +28,7 @@ pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: O
     let engine = Engine::open(Config {
         refresh_interval: Some(options.refresh_interval).filter(|interval| !interval.is_zero()),
         max_connections: options.max_connections.get(),
+        pools: options.pool.clone(),
         ..options.engine.config(locations, Some(options.warehouse.clone()))
     })
     .await?;
@@ -37,6 +38,7 @@ pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: O
     let greeting = greeting(listener.local_addr()?, http_listener.local_addr()?, &password, sample_query);
     let authenticator = Authenticator::new(&password.text, &tls.certificates).context("cannot use --tls-cert")?;
     let server = Server::new(engine.clone(), tls.acceptor, authenticator, &options);
+    tokio::spawn(reload(signal(SignalKind::hangup())?, engine.clone()));
     tokio::spawn(http::serve(http_listener, engine.clone()));
     // It keeps accepting while it drains: cancel requests still count, and logins are told why they fail.
     tokio::spawn(Arc::new(server).accept(listener));
@@ -56,6 +58,18 @@ pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: O
     }
     engine.shut_down().await;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn reload(mut hangup: Signal, engine: Arc<Engine>) {
+    while hangup.recv().await.is_some() {
+        match reread_pools() {
+            Ok(pools) => {
+                engine.configure_pools(pools);
+                tracing::info!("read the pools again");
+            }
+            Err(error) => tracing::warn!("the pools stay as they were: {error:#}"),
+        }
+    }
 }
 
 async fn listen(address: &str, flag: &str) -> Result<TcpListener> {

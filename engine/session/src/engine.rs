@@ -15,6 +15,7 @@ use oribi_storage::Storage;
 use oribi_types::{Error, Result, bail, error};
 use tokio::sync::watch;
 
+use crate::admission::{Admission, Pool};
 use crate::backend::{self, Backend};
 use crate::metrics::METRICS;
 use crate::session::Session;
@@ -37,6 +38,7 @@ pub struct Config {
     /// How often to look for new files under the locations.
     pub refresh_interval: Option<Duration>,
     pub max_connections: usize,
+    pub pools: Vec<Pool>,
 }
 
 /// A client whose password has been checked.
@@ -77,6 +79,7 @@ pub struct Engine {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) footers: Arc<Footers>,
     pub(crate) executor: Executor,
+    pub(crate) admission: Arc<Admission>,
     pub(crate) started: i64,
     pub(crate) system_tables: system::Cache,
     settings: Values,
@@ -109,6 +112,7 @@ impl Engine {
             catalog: Catalog::open(lake, storage, config.warehouse.as_deref()).await?,
             executor: Executor::new(oribi_exec::Config { threads, memory, spill_folders }, footers.clone())?,
             footers,
+            admission: Admission::new(config.pools, threads, memory),
             started: backend::now(),
             system_tables: system::Cache::default(),
             settings,
@@ -117,6 +121,11 @@ impl Engine {
             backends: watch::Sender::default(),
             draining: watch::Sender::default(),
         }))
+    }
+
+    /// Replaces the admission pools while queries run.
+    pub fn configure_pools(&self, pools: Vec<Pool>) {
+        self.admission.configure(pools);
     }
 
     /// `None` unless the role exists and has a stored password.

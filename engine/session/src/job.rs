@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use futures::{StreamExt, stream};
 use oribi_catalog::Transaction;
-use oribi_exec::Execution;
 use oribi_functions::Context;
 use oribi_planner::bind::{BoundQuery, OutputField};
 use oribi_planner::optimize::optimize;
@@ -19,6 +18,7 @@ use crate::cursor::Batches;
 use crate::engine::Engine;
 use crate::facts::Facts;
 use crate::portal::Named;
+use crate::run::Run;
 use crate::settings::Values;
 use crate::system::Names;
 
@@ -51,8 +51,8 @@ impl Job<'_> {
         optimize(query, self.parameters, &self.facts.values.plan, &self.engine.executor, &self.context).map(Arc::new)
     }
 
-    pub fn start(&self, fragment: Arc<Fragment>) -> Execution {
-        self.engine.executor.execute(fragment, self.context.clone(), false)
+    pub fn start(&self, fragment: Arc<Fragment>) -> Run {
+        Run::new(fragment, self.facts.clone(), false)
     }
 
     pub fn notice(&mut self, notice: Error) {

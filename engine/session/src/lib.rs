@@ -9,6 +9,7 @@
 //! A session does its planning on the thread that polls it, so each needs a thread to itself, with
 //! a stack of [`SESSION_STACK_BYTES`].
 
+mod admission;
 mod backend;
 mod client;
 mod command;
@@ -21,11 +22,13 @@ mod job;
 mod metrics;
 mod portal;
 mod query;
+mod run;
 mod session;
 mod settings;
 mod system;
 mod transaction;
 
+pub use admission::Pool;
 pub use backend::Backend;
 pub use client::{Argument, Cells, Client, ResultColumn, Rows, Severity};
 pub use engine::{Config, Engine, Login, Verifier};
@@ -34,4 +37,4 @@ pub use oribi_snapshot::{DEFAULT_NAME as DATABASE, DEFAULT_NAME as SUPERUSER};
 pub use session::Session;
 pub use transaction::TransactionStatus;
 
-pub const SESSION_STACK_BYTES: usize = 64 << 20;
+pub use oribi_planner::STACK_SIZE as SESSION_STACK_BYTES;

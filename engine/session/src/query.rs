@@ -12,6 +12,7 @@ use oribi_types::{Error, Result, SqlState, Type};
 use crate::facts::Facts;
 use crate::job::{Answer, Job, Outcome, Tag, computed_field};
 use crate::portal::{Binding, Prepared};
+use crate::run::Run;
 use crate::system::Names;
 
 /// How often a query starts over because a file changed before its first row.
@@ -38,13 +39,14 @@ pub fn bind(
     Ok(bound)
 }
 
-/// Plans a query for its parameters' values and starts it.
+/// Plans a query for its parameters' values. It starts when its first rows are asked for.
 pub fn start(query: &ast::Query, prepared: Option<&Prepared>, job: &Job) -> Result<Answer> {
     let bound = bind(query, &job.catalog(), &job.facts, job.parameter_types, prepared)?;
     let fields = bound.fields.clone();
-    let execution = job.start(job.plan(bound)?);
-    let batches = stream::try_unfold(execution, async |mut execution| {
-        Ok(execution.next().await?.map(|batch| (batch, execution)))
+    let batches = stream::try_unfold(job.start(job.plan(bound)?), async |mut run| {
+        let batch = run.next().await?;
+        run.leave_pool();
+        Ok(batch.map(|batch| (batch, run)))
     });
     Ok(Answer { fields, batches: batches.boxed_local(), tag: Tag::Counted("SELECT") })
 }
@@ -80,10 +82,10 @@ pub async fn explain(statement: &Statement, options: &ExplainOptions, job: &mut 
     let mut profile = None;
     if options.analyze {
         let start = Instant::now();
-        let mut execution = job.engine.executor.execute(fragment.clone(), job.context.clone(), options.timing);
-        while execution.next().await?.is_some() {}
+        let mut run = Run::new(fragment.clone(), job.facts.clone(), true);
+        while run.next().await?.is_some() {}
         times.push(("Execution Time", start.elapsed()));
-        profile = Some(execution.profile());
+        profile = run.profile();
     }
     let mut lines = explain::explain(&fragment, profile.as_ref(), options.format, job.context.style());
     if options.summary {

@@ -181,6 +181,9 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        // Temporary files go first: the process may end as soon as no session is left.
+        self.transaction = None;
+        self.temporary = Temporary::default();
         self.shared.engine.unregister(&self.shared.backend);
     }
 }

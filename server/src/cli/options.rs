@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use bytesize::ByteSize;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use oribi_session::Pool;
 use tracing_subscriber::EnvFilter;
 
 /// The share of the machine's memory that `--memory` defaults to, in percent.
@@ -134,6 +135,10 @@ pub struct ServerOptions {
     /// Seconds between looks for new files under each LOCATION; 0 leaves it to REFRESH
     #[arg(long, env = "ORIBI_REFRESH_INTERVAL", value_name = "SECONDS", default_value = "10", value_parser = seconds)]
     pub refresh_interval: Duration,
+    /// An admission pool, such as `reports:running=2,memory=4GiB,queue=50,wait=5min,roles=etl`; may be repeated.
+    /// SIGHUP reads the pools of the --config file again
+    #[arg(long, env = "ORIBI_POOL", value_name = "NAME:LIMITS")]
+    pub pool: Vec<Pool>,
     /// Join the cluster of nodes that share this warehouse (not supported yet)
     #[arg(long, env = "ORIBI_CLUSTER_LISTEN", value_name = "ADDR")]
     pub cluster_listen: Option<String>,
@@ -191,6 +196,7 @@ impl EngineOptions {
             settings: self.set.clone(),
             refresh_interval: None,
             max_connections: 1,
+            pools: Vec::new(),
         }
     }
 }
@@ -224,6 +230,15 @@ pub fn parse() -> Result<Command> {
         LogFormat::Json => logger.json().init(),
     }
     Ok(arguments.command)
+}
+
+/// The pools as the TOML file has them now, unless a flag or a variable overrides it.
+pub fn reread_pools() -> Result<Vec<Pool>> {
+    let path = Arguments::try_parse()?.config.context("the server was started without --config")?;
+    match Arguments::from_arg_matches(&with_defaults_from(&path)?.try_get_matches()?)?.command {
+        Command::Serve(ServeOptions { server, .. }) | Command::Demo(DemoOptions { server, .. }) => Ok(server.pool),
+        _ => Ok(Vec::new()),
+    }
 }
 
 /// The command line's grammar with the file's values as defaults, so that they are checked as flags are.

@@ -19,7 +19,7 @@ use crate::{SetParts, SetRows};
 pub const UTF8: i32 = 6;
 
 /// Each describes a kind of object that Oribi has none of, and so gives what PostgreSQL gives for a missing one.
-const ABOUT_ABSENT_OBJECTS: [&str; 13] = [
+const ABOUT_ABSENT_OBJECTS: [&str; 14] = [
     "pg_get_indexdef(oid) -> text",
     "pg_get_indexdef(oid, int4, bool) -> text",
     "pg_get_triggerdef(oid, bool = false) -> text",
@@ -32,6 +32,7 @@ const ABOUT_ABSENT_OBJECTS: [&str; 13] = [
     "pg_get_function_sqlbody(oid) -> text",
     "pg_indexam_has_property(oid, text) -> bool",
     "pg_index_column_has_property(regclass, int4, text) -> bool",
+    "pg_tablespace_size(oid) -> int8",
     "pg_relation_filepath(regclass) -> text",
 ];
 
@@ -51,8 +52,18 @@ pub(crate) fn register(r: &mut Registry) {
     // Pools call it between uses. No advisory lock can have been taken.
     r.scalar("pg_advisory_unlock_all() -> void", |c| c.map0(|| ""));
     // Objects of these kinds are all in `pg_catalog`, which is always searched.
-    for kind in ["collation", "operator", "opclass", "opfamily", "conversion", "statistics_obj", "ts_config", "ts_dict"]
-    {
+    for kind in [
+        "collation",
+        "operator",
+        "opclass",
+        "opfamily",
+        "conversion",
+        "statistics_obj",
+        "ts_config",
+        "ts_dict",
+        "ts_parser",
+        "ts_template",
+    ] {
         r.scalar(format!("pg_{kind}_is_visible(oid) -> bool"), |c| c.map0(|| true));
     }
     // The catalog holds expressions as their SQL.

@@ -77,7 +77,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("oribi.metadata_queries", Kind::Bool, "on", "Answers from metadata where it has the answer."),
     setting("oribi.distribution", ON_OFF_ALWAYS, "on", "Spreads queries over the nodes of a cluster."),
     setting("oribi.query_memory", MEMORY, "0", "The most memory that one query may hold; 0 leaves only the server's bound."),
-    setting("oribi.pool", Kind::Text, "default", "The admission pool that queries wait in."),
+    setting("oribi.pool", Kind::Text, "", "The admission pool that queries wait in; if empty, the one for the role."),
 
     reported("server_version", Kind::Fixed, POSTGRES_VERSION, "The version of PostgreSQL that the server follows."),
     setting("server_version_num", Kind::Fixed, "150000", "The same version as an integer."),
