@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 
 use crate::cache::ColumnCache;
 use crate::data::Batch;
-use crate::memory::Budget;
+use crate::memory::{Account, Budget, Reservation};
 use crate::meter::Meter;
 use crate::observe::Observer;
 use crate::pipeline::{Builder, Task};
@@ -99,6 +99,11 @@ impl Executor {
             Task::spawn(async move { work() })
         };
         task.await
+    }
+
+    /// A share of the memory budget for work outside any fragment.
+    pub(crate) fn reservation(&self) -> Reservation {
+        Reservation::new(Arc::new(Account::new(self.resources.budget.clone(), None)))
     }
 
     fn runtime(&self) -> &Runtime {

@@ -25,6 +25,7 @@ mod simd;
 mod sort;
 mod spill;
 mod window;
+pub mod write;
 
 pub use executor::{Config, Execution, Executor};
 
