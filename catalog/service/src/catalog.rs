@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use oribi_snapshot::{Change, Definition, Delta, Discovered, External, Object, Oid, Premise, Snapshot};
 use oribi_storage::Storage;
-use oribi_types::{Result, bail, error};
+use oribi_types::{Result, Value, bail, error};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 use tempfile::TempDir;
@@ -42,8 +42,8 @@ struct State {
     sources_changed: u64,
     /// The `sources_changed` and lake version as of which the snapshot has its discovered tables.
     discovered_at: Option<(u64, u64)>,
-    /// Tables that other nodes have refreshed.
-    stale: Vec<Oid>,
+    /// The tables, or single partitions, that other nodes have refreshed.
+    stale: Vec<(Oid, Vec<(String, Value)>)>,
 }
 
 /// A local folder, made when first needed and removed on drop.
@@ -113,7 +113,12 @@ impl Catalog {
         if self.log.is_some() { Ok("_data".into()) } else { self.scratch.path() }
     }
 
-    pub(crate) fn newest(&self) -> Arc<Snapshot> {
+    pub fn lake(&self) -> &Lake {
+        &self.lake
+    }
+
+    /// The newest version that this process knows of.
+    pub fn newest(&self) -> Arc<Snapshot> {
         self.state.lock().snapshot.clone()
     }
 
@@ -160,8 +165,8 @@ impl Catalog {
             let changes_sources = match change {
                 Change::Create(object) | Change::Alter(object) => is_external(object),
                 Change::Drop(oid) => state.snapshot.object(*oid).is_some_and(|object| is_external(object)),
-                Change::Refresh(oid) if foreign => {
-                    state.stale.push(*oid);
+                Change::Refresh { table, partition } if foreign => {
+                    state.stale.push((*table, partition.clone()));
                     true
                 }
                 _ => false,
@@ -199,9 +204,9 @@ impl Catalog {
                 }
                 (state.snapshot.clone(), state.stale.clone(), wanted)
             };
-            for object in stale.iter().filter_map(|oid| snapshot.object(*oid)) {
+            for (object, partition) in stale.iter().filter_map(|(oid, part)| Some((snapshot.object(*oid)?, part))) {
                 // A table that cannot be listed reports so to the queries that read it.
-                _ = self.refresh(object).await;
+                _ = self.refresh(object, partition).await;
             }
             let sources: HashSet<_> = externals(&snapshot).map(|(_, source)| source).collect();
             followed.difference(&sources).for_each(|source| self.lake.forget(source));
@@ -227,10 +232,10 @@ impl Catalog {
     }
 
     /// Lists the files of a lake or external table again.
-    pub(crate) async fn refresh(&self, table: &Object) -> Result<()> {
+    pub(crate) async fn refresh(&self, table: &Object, _partition: &[(String, Value)]) -> Result<()> {
         match &table.definition {
             Definition::External(external) => self.lake.refresh_external(&source(external)).await.map(drop),
-            _ => self.lake.refresh_table(&table.name).await.map(drop),
+            _ => self.lake.refresh_table(&table.name).await,
         }
     }
 }

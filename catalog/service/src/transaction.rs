@@ -1,10 +1,11 @@
 //! A private version of the catalog, and the changes that will make it public.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use oribi_snapshot::{Change, LOGGED_OIDS, Object, Oid, PartId, Premise, Snapshot, TEMPORARY_SCHEMA};
-use oribi_types::Result;
+use oribi_types::{Result, Value};
 use parking_lot::Mutex;
 
 use crate::Catalog;
@@ -74,6 +75,20 @@ impl Transaction {
         &self.current
     }
 
+    /// The shared version that it began on.
+    pub fn base(&self) -> &Snapshot {
+        &self.base
+    }
+
+    /// The tables to which it has added rows that are in no file.
+    pub fn tables_with_inline_rows(&self) -> HashSet<Oid> {
+        let inlined = |change: &Change| match change {
+            Change::AddParts { table, parts, .. } if parts.iter().any(|part| part.file().is_none()) => Some(*table),
+            _ => None,
+        };
+        self.changes.iter().filter_map(inlined).collect()
+    }
+
     pub fn has_changes(&self) -> bool {
         self.changed
     }
@@ -118,11 +133,18 @@ impl Transaction {
         Ok(format!("{}/{table}", root?))
     }
 
-    /// Lists the files of a lake or external table again, here and, once committed, on every other node.
-    pub async fn refresh(&mut self, table: &Object) -> Result<()> {
-        self.catalog.refresh(table).await?;
+    /// Lists a lake or external table, or one partition of it, again: here and, once committed, on every other node.
+    pub async fn refresh(&mut self, table: &Object, partition: Vec<(String, Value)>) -> Result<()> {
+        self.catalog.refresh(table, &partition).await?;
         self.rediscover().await;
-        self.apply(Change::Refresh(table.oid))
+        self.apply(Change::Refresh { table: table.oid, partition })
+    }
+
+    /// Lists an external table that this transaction has created.
+    pub async fn list_again(&mut self, table: &Object) -> Result<()> {
+        self.catalog.refresh(table, &[]).await?;
+        self.rediscover().await;
+        Ok(())
     }
 
     /// Lists every lake and external table again.
@@ -133,7 +155,7 @@ impl Transaction {
     }
 
     /// Takes in the lake as this node now knows it, and the external tables that this transaction created.
-    pub async fn rediscover(&mut self) {
+    async fn rediscover(&mut self) {
         let discovered = self.catalog.discovered(&self.current).await;
         Arc::make_mut(&mut self.current).set_discovered(discovered);
     }
@@ -141,7 +163,7 @@ impl Transaction {
     /// Makes the changes durable and visible together, or fails with 40001 if they conflict with another's.
     pub async fn commit(self, temporary: &mut Temporary) -> Result<()> {
         if !self.changes.is_empty() {
-            self.catalog.commit(&self.base, self.changes, &self.premises).await?;
+            self.catalog.commit(&self.base, netted(self.changes), &self.premises).await?;
         }
         if self.changed {
             // No snapshot has the stamp zero, so the next transaction takes the objects out of this one.
@@ -150,4 +172,28 @@ impl Transaction {
         }
         Ok(())
     }
+}
+
+/// `changes` without the parts that they both add and remove, which no other transaction will ever see.
+fn netted(mut changes: Vec<Change>) -> Vec<Change> {
+    let (mut added, mut passing) = (HashSet::new(), HashSet::<PartId>::new());
+    for change in &changes {
+        match change {
+            Change::AddParts { parts, .. } => added.extend(parts.iter().map(|part| part.id)),
+            Change::RemoveParts { parts, .. } => passing.extend(parts.iter().filter(|id| added.contains(id))),
+            _ => {}
+        }
+    }
+    changes.retain_mut(|change| match change {
+        Change::AddParts { parts, .. } => {
+            parts.retain(|part| !passing.contains(&part.id));
+            !parts.is_empty()
+        }
+        Change::RemoveParts { parts, .. } => {
+            parts.retain(|id| !passing.contains(id));
+            !parts.is_empty()
+        }
+        _ => true,
+    });
+    changes
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oribi_types::{Result, bail, error};
+use oribi_types::{Result, Value, bail, error};
 use serde::{Deserialize, Serialize};
 
 use crate::contents::Contents;
@@ -57,8 +57,11 @@ pub enum Change {
         table: Oid,
         columns: Vec<(String, ColumnStatistics)>,
     },
-    /// Tells every node to list the files of a lake or external table again.
-    Refresh(Oid),
+    /// Tells every node to list the files of a lake or external table again, or just those of a `partition`.
+    Refresh {
+        table: Oid,
+        partition: Vec<(String, Value)>,
+    },
     /// Files retired or begun before `cutoff` may now be deleted, unless a table holds them.
     Vacuum {
         cutoff: i64,
@@ -102,7 +105,7 @@ impl Change {
         match self {
             Change::Create(object) | Change::Alter(object) => Some(object.oid),
             Change::Drop(oid)
-            | Change::Refresh(oid)
+            | Change::Refresh { table: oid, .. }
             | Change::AddParts { table: oid, .. }
             | Change::RemoveParts { table: oid, .. }
             | Change::Analyze { table: oid, .. }
@@ -179,7 +182,7 @@ impl Snapshot {
                 self.analyses.insert_mut(*table, columns.clone());
                 self.forget_built_table(*table);
             }
-            Change::Refresh(_) => {}
+            Change::Refresh { .. } => {}
             Change::Vacuum { cutoff } => {
                 self.vacuum_cutoff = self.vacuum_cutoff.max(*cutoff);
                 let kept = self.retired.iter().filter(|(_, time)| *time >= cutoff);

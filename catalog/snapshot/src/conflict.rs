@@ -19,8 +19,7 @@ pub struct Premise {
 
 impl Premise {
     fn parts(&self, snapshot: &Snapshot) -> Vec<PartId> {
-        let matters = |partition| self.partitions.as_ref().is_none_or(|partitions| partitions.contains(partition));
-        snapshot.parts(self.table).filter(|part| matters(part.partition())).map(|part| part.id).collect()
+        snapshot.part_ids(self.table, self.partitions.as_ref())
     }
 }
 

@@ -1,14 +1,15 @@
 //! The rows of a managed table, as immutable parts.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use oribi_types::{Type, Value};
-use rpds::RedBlackTreeMapSync;
+use rpds::{HashTrieMapSync, RedBlackTreeMapSync, RedBlackTreeSetSync};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ColumnSource, ColumnStatistics, DataFile, FileSet, Managed, Object, Snapshot, Table, TableColumn, TableData,
+    ColumnSource, ColumnStatistics, DataFile, FileSet, Managed, Object, Oid, Snapshot, Table, TableColumn, TableData,
 };
 
 /// Unique, and in the order of writing.
@@ -45,6 +46,8 @@ pub struct StoredFile {
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
     pub parts: RedBlackTreeMapSync<PartId, Arc<Part>>,
+    /// The parts of each partition. An unpartitioned table is not indexed.
+    pub partitions: HashTrieMapSync<Vec<Value>, RedBlackTreeSetSync<PartId>>,
     pub rows: u64,
     pub inline_rows: u64,
     pub inline_bytes: u64,
@@ -103,7 +106,8 @@ impl Part {
 /// A copy is about to be changed, so it leaves the built table behind.
 impl Clone for Contents {
     fn clone(&self) -> Self {
-        Contents { parts: self.parts.clone(), statistics: self.statistics.clone(), table: OnceLock::new(), ..*self }
+        let (parts, partitions) = (self.parts.clone(), self.partitions.clone());
+        Contents { parts, partitions, statistics: self.statistics.clone(), table: OnceLock::new(), ..*self }
     }
 }
 
@@ -113,6 +117,10 @@ impl Contents {
         self.rows = self.rows.saturating_add(part.row_count());
         self.inline_rows += part.inline().len() as u64;
         self.inline_bytes += part.inline_bytes();
+        if !part.partition().is_empty() {
+            let ids = self.partitions.get(part.partition()).cloned().unwrap_or_default();
+            self.partitions.insert_mut(part.partition().to_vec(), ids.insert(part.id));
+        }
         self.parts.insert_mut(part.id, part);
     }
 
@@ -120,6 +128,10 @@ impl Contents {
         let part = self.parts.get(&id)?.clone();
         self.table.take();
         self.parts.remove_mut(&id);
+        match self.partitions.get(part.partition()).map(|ids| ids.remove(&id)) {
+            Some(ids) if !ids.is_empty() => self.partitions.insert_mut(part.partition().to_vec(), ids),
+            _ => _ = self.partitions.remove_mut(part.partition()),
+        }
         let before = self.rows;
         self.rows = before.saturating_sub(part.row_count());
         self.inline_rows -= part.inline().len() as u64;
@@ -186,9 +198,44 @@ impl Managed {
         self.columns.iter().map(|column| column.ty.clone()).collect()
     }
 
-    /// A table of only these of its parts.
-    pub fn table_of(&self, object: &Object, parts: &[Arc<Part>], snapshot: &Snapshot) -> Table {
-        let data = TableData::Files(Arc::new(file_set(self, parts.iter(), snapshot)));
-        Table { oid: object.oid, name: object.name.clone(), columns: self.table_columns(), data }
+    /// The columns as writes must give them: an inferred scale is applied, and checked, only as they are stored.
+    pub fn input_columns(&self) -> Vec<TableColumn> {
+        let mut columns = self.table_columns();
+        for (input, _) in columns.iter_mut().zip(&self.columns).filter(|(_, column)| column.inferred_scale) {
+            input.ty = Type::Numeric;
+        }
+        columns
+    }
+}
+
+impl Snapshot {
+    /// A managed table with only these of its parts.
+    pub fn table_of(&self, object: &Object, parts: &[Arc<Part>]) -> Table {
+        let unmanaged = Managed::default();
+        let table = object.as_managed().unwrap_or(&unmanaged);
+        let data = TableData::Files(Arc::new(file_set(table, parts.iter(), self)));
+        Table { oid: object.oid, name: object.name.clone(), columns: table.table_columns(), data }
+    }
+
+    /// The ids of a managed table's parts: all of them, or those of some partitions.
+    pub fn part_ids(&self, table: Oid, partitions: Option<&HashSet<Vec<Value>>>) -> Vec<PartId> {
+        match (self.contents.get(&table), partitions) {
+            (None, _) => Vec::new(),
+            (Some(contents), None) => contents.parts.keys().copied().collect(),
+            (Some(contents), Some(partitions)) => partitions
+                .iter()
+                .filter_map(|partition| contents.partitions.get(partition))
+                .flatten()
+                .copied()
+                .collect(),
+        }
+    }
+
+    pub fn has_part(&self, table: Oid, part: PartId) -> bool {
+        self.contents.get(&table).is_some_and(|contents| contents.parts.contains_key(&part))
+    }
+
+    pub fn has_partition(&self, table: Oid, partition: &[Value]) -> bool {
+        self.contents.get(&table).is_some_and(|contents| contents.partitions.contains_key(partition))
     }
 }

@@ -174,6 +174,11 @@ impl Snapshot {
         Ok(Arc::new(self.analyzed(object, Table { oid, name: name(), ..Table::clone(&table) })))
     }
 
+    /// What `ANALYZE` last found, by column key.
+    pub fn analysis(&self, table: Oid) -> &[(String, ColumnStatistics)] {
+        self.analyses.get(&table).map_or(&[], Vec::as_slice)
+    }
+
     /// Fills in what only `ANALYZE` knows. The files' own statistics are fresher, so they come first.
     fn analyzed(&self, object: &Object, mut table: Table) -> Table {
         if let (Some(analysis), TableData::Files(files)) = (self.analyses.get(&object.oid), &mut table.data) {

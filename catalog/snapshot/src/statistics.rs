@@ -4,6 +4,7 @@ use oribi_types::Value;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ColumnStatistics {
     /// The least and greatest value.
     pub bounds: Option<(Value, Value)>,

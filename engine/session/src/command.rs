@@ -19,6 +19,7 @@ use crate::session::Session;
 use crate::settings::{DEFINITIONS, Definition, Kind, Values};
 use crate::system::Names;
 use crate::transaction::Block;
+use crate::{ddl, write};
 
 /// A statement with the values of its parameters.
 #[derive(Clone, Copy)]
@@ -53,6 +54,18 @@ impl Session {
                 let bound = query::bind(query, &names, facts, &prepared.parameters, Some(prepared))?;
                 prepared.parameters = bound.parameters;
                 Some(bound.fields).filter(|_| matches!(statement, Statement::Query(_)))
+            }
+            Statement::Write(statement) => {
+                let (_, bound) = write::bind(statement, facts.names(), &names, &prepared.parameters, &facts.context())?;
+                prepared.parameters.clone_from(&bound.query.parameters);
+                Some(bound.returning().to_vec()).filter(|fields| !fields.is_empty())
+            }
+            Statement::Ddl(statement) => {
+                if let Some(query) = statement.query() {
+                    prepared.parameters =
+                        bind::bind_stored(query, &names, &prepared.parameters, &facts.context())?.parameters;
+                }
+                None
             }
             Statement::Explain { statement, options } => {
                 self.describe(statement, facts, prepared)?;
@@ -172,6 +185,9 @@ impl Session {
         match invocation.statement {
             Statement::Query(query) => query::run(query, invocation.prepared, job).await.map(Outcome::Rows),
             Statement::Explain { statement, options } => query::explain(statement, options, job).await,
+            Statement::Write(statement) => write::run(statement, job).await,
+            Statement::Copy(statement) => write::copy::run(statement, job).await,
+            Statement::Ddl(statement) => ddl::run(statement, job).await,
             Statement::Unsupported(error) => Err(error.clone()),
             _ => Err(Error::unsupported("this statement")),
         }

@@ -67,7 +67,7 @@ pub struct Verifier {
 }
 
 impl Verifier {
-    fn parse(text: &str) -> Option<Verifier> {
+    pub(crate) fn parse(text: &str) -> Option<Verifier> {
         let mut parts = text.strip_prefix("SCRAM-SHA-256$")?.split([':', '$']);
         let iterations = parts.next()?.parse().ok()?;
         let mut bytes = || BASE64_STANDARD.decode(parts.next()?).ok();
@@ -80,6 +80,8 @@ pub struct Engine {
     pub(crate) footers: Arc<Footers>,
     pub(crate) executor: Executor,
     pub(crate) admission: Arc<Admission>,
+    /// Held while inline rows are moved to a file.
+    pub(crate) settling: tokio::sync::Mutex<()>,
     pub(crate) started: i64,
     pub(crate) system_tables: system::Cache,
     settings: Values,
@@ -113,6 +115,7 @@ impl Engine {
             executor: Executor::new(oribi_exec::Config { threads, memory, spill_folders }, footers.clone())?,
             footers,
             admission: Admission::new(config.pools, threads, memory),
+            settling: Default::default(),
             started: backend::now(),
             system_tables: system::Cache::default(),
             settings,

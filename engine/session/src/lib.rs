@@ -27,6 +27,7 @@ mod session;
 mod settings;
 mod system;
 mod transaction;
+mod write;
 
 pub use admission::Pool;
 pub use backend::Backend;

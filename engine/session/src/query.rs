@@ -73,11 +73,22 @@ pub fn explain_fields(options: &ExplainOptions) -> Vec<OutputField> {
 }
 
 pub async fn explain(statement: &Statement, options: &ExplainOptions, job: &mut Job<'_>) -> Result<Outcome> {
-    let (Statement::Query(query) | Statement::Declare { query, .. }) = statement else {
-        return Err(Error::unsupported("EXPLAIN of a statement that is not a query"));
-    };
     let start = Instant::now();
-    let fragment = job.plan(bind::bind(query, &job.catalog(), job.parameter_types, &job.context)?)?;
+    let (types, context) = (job.parameter_types, &job.context);
+    let fragment = job.plan(match statement {
+        Statement::Query(query) | Statement::Declare { query, .. } => {
+            bind::bind(query, &job.catalog(), types, context)?
+        }
+        _ if options.analyze => return Err(Error::unsupported("EXPLAIN ANALYZE of a statement that is not a query")),
+        // The plan is that of the rows to be written.
+        Statement::Write(statement) => {
+            crate::write::bind(statement, job.names(), &job.catalog(), types, context)?.1.query
+        }
+        Statement::Ddl(statement) if let Some(query) = statement.query() => {
+            bind::bind_stored(query, &job.catalog(), types, context)?
+        }
+        _ => return Err(Error::unsupported("EXPLAIN of this statement")),
+    })?;
     let mut times = vec![("Planning Time", start.elapsed())];
     let mut profile = None;
     if options.analyze {

@@ -113,7 +113,9 @@ impl Session {
     /// Never cancelled, so that a client which is told of an error knows that nothing was stored.
     pub(crate) async fn commit(&mut self) -> Result<()> {
         if let Some(catalog) = self.transaction.as_mut().and_then(|open| open.catalog.take()) {
+            let written = catalog.tables_with_inline_rows();
             shield(catalog.commit(&mut self.temporary)).await.inspect_err(|_| self.roll_back())?;
+            crate::write::settle(&self.shared.engine, written).await;
         }
         self.transaction = None;
         self.shared.settings.lock().commit();

@@ -32,6 +32,20 @@ impl Binder<'_> {
         Ok(plan.unwrap_or_else(query::one_row))
     }
 
+    /// Joins `item` to `first`, whose ranges it cannot see.
+    pub(super) fn join_to(
+        &mut self,
+        first: Plan,
+        item: &ast::TableWithJoins,
+        kind: JoinKind,
+        on: &JoinConstraint,
+    ) -> Result<Plan> {
+        let (left, hidden) =
+            (Input { plan: first, first_range: 0, first_use: self.uses.len() }, self.level().ranges.len());
+        let right = self.hiding(hidden, |binder| binder.joined(item))?;
+        self.join(left, right, kind, Some(on))
+    }
+
     fn joined(&mut self, item: &ast::TableWithJoins) -> Result<Input> {
         let mut left = self.input(&item.relation)?;
         for step in &item.joins {

@@ -30,6 +30,7 @@ mod order;
 mod overload;
 mod predicate;
 mod query;
+mod row_value;
 mod rows;
 mod scope;
 mod select;
@@ -39,6 +40,7 @@ mod syntax;
 mod table_function;
 mod type_name;
 mod window;
+mod write;
 
 use std::sync::Arc;
 
@@ -48,8 +50,10 @@ use oribi_snapshot::Oid;
 use oribi_types::{Result, Type, Value, column};
 
 pub use catalog::{Catalog, Relation, RelationKind, SqlFunction};
+pub use row_value::{Row, renumber};
 pub use rows::{Attribute, Rows};
 pub use type_name::named_type;
+pub use write::{BoundWrite, Target, WriteLayout, bind_stored, bind_write, column_positions, whole_table};
 
 use crate::plan::{Branch, Ids};
 use crate::sql::ast;

@@ -47,7 +47,13 @@ impl Binder<'_> {
     }
 
     /// The source of an `INSERT`, with each of its columns assigned to the next of `columns`. It may have fewer.
-    pub fn query_as(&mut self, query: &ast::Query, columns: &[TableColumn]) -> Result<Rows> {
+    /// `default` gives what `DEFAULT` stands for at each place.
+    pub fn query_as(
+        &mut self,
+        query: &ast::Query,
+        columns: &[TableColumn],
+        default: &dyn Fn(&Self, usize) -> Result<Expr>,
+    ) -> Result<Rows> {
         let assign = |binder: &mut Self, row: Vec<Operand>| -> Result<Vec<Expr>> {
             if let Some(extra) = row.get(columns.len()) {
                 return Err(error!(SyntaxError, "INSERT has more expressions than target columns").at(extra.at));
@@ -60,7 +66,14 @@ impl Binder<'_> {
             let rows =
                 self.value_rows(values, |binder, row| row.iter().map(|cell| binder.value_or_default(cell)).collect())?;
             let types = columns.iter().take(rows[0].len()).map(|column| column.ty.clone()).collect();
-            let rows = rows.into_iter().map(|row| assign(self, row)).collect::<Result<_>>()?;
+            let mut rows: Vec<_> = rows.into_iter().map(|row| assign(self, row)).collect::<Result<_>>()?;
+            for (row, written) in rows.iter_mut().zip(&values.rows) {
+                for (place, _) in
+                    written.content.iter().enumerate().filter(|(_, cell)| syntax::placeholder(cell) == Some("default"))
+                {
+                    row[place] = default(self, place)?;
+                }
+            }
             return self.rows_of(rows, types);
         }
         let (Rows { plan, attributes }, at) = (self.query_with(query, true)?, syntax::query_position(&query.body));
@@ -96,17 +109,11 @@ impl Binder<'_> {
 
     /// A new value for a column of the [`target`](Self::target).
     pub fn assigned(&mut self, value: &ast::Expr, column: &TableColumn) -> Result<Expr> {
-        let value = self.in_clause(Clause::Update, |binder| binder.value_or_default(value))?;
+        let value = self.in_clause(Clause::Update, |binder| binder.operand(value))?;
         self.store(value, column)
     }
 
-    /// Ends the statement, with `exprs` over `rows` as its output.
-    pub fn finish(self, rows: Rows, exprs: Vec<Expr>) -> Result<BoundQuery> {
-        let attributes = exprs.into_iter().map(|expr| Attribute::new("?column?", expr)).collect();
-        self.bound(Rows { attributes, ..rows })
-    }
-
-    /// Columns have no defaults, so `DEFAULT` is NULL.
+    /// `DEFAULT` is NULL until its column is known.
     fn value_or_default(&mut self, value: &ast::Expr) -> Result<Operand> {
         match syntax::placeholder(value) {
             Some("default") => Ok(Operand { expr: literal::null(Type::Unknown), at: syntax::position(value) }),

@@ -76,6 +76,8 @@ pub enum Clause {
     Limit,
     Values,
     Update,
+    Returning,
+    Row,
     Constant,
 }
 
@@ -112,6 +114,8 @@ impl Clause {
             Clause::Limit => "LIMIT",
             Clause::Values => "VALUES",
             Clause::Update => "UPDATE",
+            Clause::Returning => "RETURNING",
+            Clause::Row => "expressions over one row",
             Clause::Constant => "constant expressions",
         }
     }

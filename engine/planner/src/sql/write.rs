@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oribi_snapshot::Privilege;
 use oribi_types::{Error, Result, error};
 use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::parser::Parser;
@@ -39,7 +40,7 @@ pub enum Action {
     },
     Merge {
         source: Box<ast::TableWithJoins>,
-        on: ast::Expr,
+        on: ast::JoinConstraint,
         clauses: Vec<MergeClause>,
     },
 }
@@ -69,6 +70,23 @@ pub enum MergeAction {
 }
 
 impl Action {
+    /// What it needs on its table, besides `SELECT` if it reads the table's columns.
+    pub fn privileges(&self) -> Vec<Privilege> {
+        let of_clause = |clause: &MergeClause| match clause.action {
+            MergeAction::Insert { .. } => Some(Privilege::Insert),
+            MergeAction::Update(_) => Some(Privilege::Update),
+            MergeAction::Delete => Some(Privilege::Delete),
+            MergeAction::Nothing => None,
+        };
+        match self {
+            Action::Insert { overwrite: false, .. } => vec![Privilege::Insert],
+            Action::Insert { overwrite: true, .. } => vec![Privilege::Insert, Privilege::Delete],
+            Action::Update { .. } => vec![Privilege::Update],
+            Action::Delete { .. } => vec![Privilege::Delete],
+            Action::Merge { clauses, .. } => clauses.iter().filter_map(of_clause).collect(),
+        }
+    }
+
     pub fn verb(&self) -> &'static str {
         match self {
             Action::Insert { .. } => "INSERT",
@@ -220,7 +238,7 @@ impl Reader<'_> {
             }
             clauses.push(clause);
         }
-        Ok(Action::Merge { source, on, clauses })
+        Ok(Action::Merge { source, on: ast::JoinConstraint::On(on), clauses })
     }
 
     fn merge_clause(&mut self) -> Result<MergeClause> {

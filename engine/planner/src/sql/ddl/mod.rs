@@ -217,6 +217,13 @@ const KINDS: [(&str, Kind); 10] = [
     ("group", Kind::Role),
 ];
 
+impl Ddl {
+    /// The query that fills a new table.
+    pub fn query(&self) -> Option<&ast::Query> {
+        if let Ddl::CreateTable(table) = self { Some(&table.query.as_ref()?.query) } else { None }
+    }
+}
+
 impl Kind {
     pub fn name(self) -> &'static str {
         KINDS.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name)

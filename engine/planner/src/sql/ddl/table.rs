@@ -5,6 +5,7 @@ use std::sync::Arc;
 use oribi_types::{Error, Field, Result, Type, bail, error};
 
 use super::{CheckDefinition, ColumnDefinition, CreateExternalTable, CreateTable, TableElement, TableQuery};
+use crate::sql::ast::SelectItem::{ExprWithAlias, UnnamedExpr};
 use crate::sql::{QualifiedName, Reader, ast, fold};
 
 const UNENFORCED: [&str; 5] = ["primary key", "unique", "foreign key", "references", "exclude using"];
@@ -30,6 +31,23 @@ impl CreateTable {
         let query = Some(TableQuery { names: Vec::new(), query: query.clone(), with_data: true });
         let (elements, partitioned_by) = (Vec::new(), Vec::new());
         Ok(Some(CreateTable { name, temporary: into.temporary, if_not_exists: false, elements, partitioned_by, query }))
+    }
+}
+
+impl TableQuery {
+    /// Whether the query's column at `index`, of `count`, is written as a cast, which declares its type.
+    pub fn casts(&self, index: usize, count: usize) -> bool {
+        let ast::SetExpr::Select(select) = &*self.query.body else { return false };
+        let is_star = |item: &ast::SelectItem| !matches!(item, UnnamedExpr(_) | ExprWithAlias { .. });
+        let items = &select.projection;
+        // A star stands for any number of columns, so an item is found from whichever end has none.
+        let item = match (items.iter().position(is_star), items.iter().rev().position(is_star)) {
+            (Some(before), Some(after)) if index >= before => {
+                items.iter().nth_back(count - 1 - index).filter(|_| count - 1 - index < after)
+            }
+            _ => items.get(index),
+        };
+        matches!(item, Some(UnnamedExpr(ast::Expr::Cast { .. }) | ExprWithAlias { expr: ast::Expr::Cast { .. }, .. }))
     }
 }
 

@@ -1,0 +1,135 @@
+//! Where a statement's new rows go: checked, and then into the commit record if they are few, or else into files.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::compute::kernels::cmp::distinct;
+use oribi_exec::write::{ParquetWriter, weight};
+use oribi_functions::{Context, cast, comparable};
+use oribi_snapshot::{Change, Column, Managed, Object, Oid};
+use oribi_types::{Error, Result, Type, Value, error};
+
+use super::constraints::{Constraints, Violation};
+use super::{files, inline};
+use crate::job::Job;
+
+pub struct Sink<'a> {
+    oid: Oid,
+    table: Managed,
+    constraints: Constraints,
+    context: Arc<dyn Context>,
+    writer: ParquetWriter<'a>,
+    /// All the rows so far, for as long as they could stay inline.
+    few: Option<Few>,
+}
+
+#[derive(Default)]
+struct Few {
+    batches: Vec<(usize, Vec<ArrayRef>)>,
+    rows: usize,
+    bytes: u64,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(job: &Job<'a>, object: Arc<Object>) -> Result<Sink<'a>> {
+        let sink = Sink::for_files(job, object)?;
+        // A scan takes a partition's values from its file.
+        Ok(Sink { few: sink.table.partitioning.is_empty().then(Few::default), ..sink })
+    }
+
+    /// A sink that keeps no row inline.
+    pub fn for_files(job: &Job<'a>, object: Arc<Object>) -> Result<Sink<'a>> {
+        let table = object.as_managed().ok_or_else(|| Error::internal("a write to what is not a managed table"))?;
+        Ok(Sink {
+            oid: object.oid,
+            table: table.clone(),
+            constraints: Constraints::new(job, &object)?,
+            context: job.context.clone(),
+            writer: files::writer(job.engine, job.transaction, object.oid, table)?,
+            few: None,
+        })
+    }
+
+    /// Adds new rows, whose columns have `types`.
+    pub async fn write_as(&mut self, rows: usize, columns: &[ArrayRef], types: &[Type]) -> Result<(), Violation> {
+        let stored = |((array, ty), column)| self.stored(array, ty, column);
+        let columns: Vec<_> =
+            columns.iter().zip(types).zip(&self.table.columns).map(stored).collect::<Result<_, _>>()?;
+        self.constraints.check(rows, &columns)?;
+        Ok(self.keep(rows, &columns).await?)
+    }
+
+    /// Adds rows that the table already had.
+    pub async fn keep(&mut self, rows: usize, columns: &[ArrayRef]) -> Result<()> {
+        let Some(few) = &mut self.few else { return self.writer.write(rows, columns).await };
+        few.batches.push((rows, columns.to_vec()));
+        few.rows += rows;
+        few.bytes += columns.iter().map(|column| weight(column) as u64).sum::<u64>();
+        if few.rows > inline::STATEMENT_ROWS || few.bytes > inline::STATEMENT_BYTES {
+            for (rows, columns) in self.few.take().unwrap_or_default().batches {
+                self.writer.write(rows, &columns).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn open_partition(&mut self, partition: Vec<Value>) -> Result<()> {
+        self.writer.open_file(partition)
+    }
+
+    pub async fn finish(self, job: &mut Job<'_>) -> Result<()> {
+        let (table, addition) = (self.oid, self.addition(job).await?);
+        add(job, table, addition).await
+    }
+
+    /// Replaces the partitions that were written, which for an unpartitioned table is all of it.
+    pub async fn overwrite(self, job: &mut Job<'_>) -> Result<()> {
+        let (table, is_partitioned) = (self.oid, !self.table.partitioning.is_empty());
+        let addition = self.addition(job).await?;
+        let mut partitions = HashSet::new();
+        if let Change::AddParts { parts, .. } = &addition {
+            partitions.extend(parts.iter().map(|part| part.partition().to_vec()));
+        }
+        super::clear(job, table, is_partitioned.then_some(partitions))?;
+        add(job, table, addition).await
+    }
+
+    async fn addition(self, job: &Job<'_>) -> Result<Change> {
+        let Some(few) = self.few else {
+            return files::addition(job.transaction, self.oid, &self.table, self.writer.finish().await?);
+        };
+        let mut rows = Vec::new();
+        few.batches.iter().for_each(|(count, columns)| inline::append(&mut rows, &self.table, *count, columns));
+        let parts = if rows.is_empty() { Vec::new() } else { vec![inline::part(rows)] };
+        Ok(Change::AddParts { table: self.oid, parts, statistics: Vec::new() })
+    }
+
+    fn stored(&self, array: &ArrayRef, ty: &Type, column: &Column) -> Result<ArrayRef, Violation> {
+        if *ty == column.ty {
+            return Ok(array.clone());
+        }
+        let stored = cast(array, ty, &column.ty, false, &self.context)?;
+        if column.inferred_scale && *ty == Type::Numeric {
+            let kept = comparable(&cast(&stored, &column.ty, ty, false, &self.context)?, ty)?;
+            let rounded = distinct(&kept, &comparable(array, ty)?).map_err(Error::from)?;
+            if let row @ Some(_) = rounded.values().set_indices().next() {
+                let error = error!(
+                    NumericValueOutOfRange,
+                    "column \"{}\" of type {} would round a value", column.name, column.ty
+                )
+                .with_detail("It took its scale from the query that created its table.")
+                .with_hint("Give it the type that it should have with ALTER TABLE ... ALTER COLUMN ... TYPE.");
+                return Err(Violation { row, error });
+            }
+        }
+        Ok(stored)
+    }
+}
+
+async fn add(job: &mut Job<'_>, table: Oid, addition: Change) -> Result<()> {
+    if !matches!(&addition, Change::AddParts { parts, .. } if parts.is_empty()) {
+        job.transaction.apply(addition)?;
+    }
+    inline::settle_own(job.engine, job.transaction, table).await
+}
