@@ -115,6 +115,9 @@ impl Storage {
         if let Some(range) = ranges.iter().find(|range| range.start > range.end || range.end > file.size) {
             return Err(error!(DataCorrupted, "file \"{}\" is damaged: it has no bytes {range:?}", file.url));
         }
+        if ranges.iter().all(Range::is_empty) {
+            return Ok(vec![Bytes::new(); ranges.len()]);
+        }
         match self.remote(file.url)? {
             None => local::read(file, ranges),
             Some(remote) => remote::read(remote, self.cache.as_ref(), &self.tasks, file, ranges).await,

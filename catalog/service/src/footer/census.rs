@@ -1,16 +1,15 @@
 //! Estimates for a table's columns, from its footers and a few dictionary page headers.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use oribi_snapshot::{ColumnSource, ColumnStatistics, DataFile, FileSet, TableColumn};
 use oribi_storage::{Identity, Storage};
 use oribi_types::{Type, Value, column};
-use parquet::basic::Encoding;
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::{Footer, Leaf, StoredColumn, chunk_range, find, order, widen};
+use super::{Footer, Leaf, StoredColumn, chunk_range, find, is_coded, order, widen};
 
 /// Enough of a page header to reach a dictionary's number of entries.
 const HEADER_BYTES: u64 = 32;
@@ -159,11 +158,10 @@ impl Group {
 
 impl Sample {
     fn new(chunk: &ColumnChunkMetaData, values: u64, bounds: Option<(Value, Value)>) -> Sample {
-        let coded = |encoding| matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY);
-        let has_dictionary = chunk.encodings().any(coded);
+        let has_dictionary = chunk.encodings().any(is_coded);
         // A writer gives up on a dictionary when most values are new.
         let abandoned =
-            has_dictionary && chunk.page_encoding_stats_mask().is_some_and(|mask| !mask.encodings().all(coded));
+            has_dictionary && chunk.page_encoding_stats_mask().is_some_and(|mask| !mask.encodings().all(is_coded));
         let recorded = chunk.statistics().and_then(|statistics| statistics.distinct_count_opt());
         let distinct = recorded.or(abandoned.then_some(values));
         let Range { start, end } = chunk_range(chunk);
@@ -227,7 +225,8 @@ fn convert((min, max): &(Value, Value), leaf: &Leaf, ty: &Type) -> Option<(Value
 
 fn partition_statistics(files: &[Arc<DataFile>], index: usize, ty: &Type) -> ColumnStatistics {
     let nulls = files.iter().filter(|file| file.partition[index].is_null()).map(|file| file.rows).sum();
-    let values: HashSet<&Value> = files.iter().map(|file| &file.partition[index]).filter(|v| !v.is_null()).collect();
+    let runs = files.chunk_by(|a, b| a.partition[index] == b.partition[index]);
+    let values: foldhash::HashSet<&Value> = runs.map(|run| &run[0].partition[index]).filter(|v| !v.is_null()).collect();
     let mut bounds = None;
     if ty.orders_as_integer() || *ty == Type::Text {
         values.iter().for_each(|&value| extend(&mut bounds, Some((value.clone(), value.clone()))));

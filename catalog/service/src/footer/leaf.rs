@@ -1,22 +1,23 @@
 //! From Parquet's physical values to SQL values. Pages, dictionaries and statistics all come this way.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, PrimitiveArray, StringViewArray, new_null_array};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Float16Type, Float32Type, Int16Type, Int32Type, Int64Type, i256,
 };
+use oribi_types::datetime::calendar::UNIX_JULIAN_DAY;
+use oribi_types::datetime::{DAY, Interval, checked_date, checked_timestamp, is_finite_date};
 use oribi_types::{Error, Result, Type, error};
 use parquet::basic::{ConvertedType as Converted, LogicalType as Logical, TimeUnit, Type as Physical};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::widen;
 
-const MICROS_PER_DAY: i64 = 86_400_000_000;
-/// The Julian day number of 1970-01-01. PostgreSQL's dates begin at Julian day 0.
-const JULIAN_EPOCH: i32 = 2_440_588;
-/// 5874897-12-31, PostgreSQL's last date.
-const LAST_DATE: i32 = i32::MAX - 154 - JULIAN_EPOCH;
+/// Well within the range of each type, and quick to test for.
+const NEAR_DATES: Range<i32> = -(1 << 20)..1 << 30;
+const NEAR_TIMESTAMPS: Range<i64> = -(1 << 56)..1 << 62;
 /// The most digits that always fit in 64 bits.
 const INT64_DIGITS: u32 = 18;
 /// The digits of the greatest unsigned 64-bit number.
@@ -136,7 +137,8 @@ impl Leaf {
         }
     }
 
-    /// Gives physical values the layout of `ty`. Byte strings may come as views, checked text or fixed-size binary.
+    /// Gives physical values the layout of `ty`. Byte strings may come as views, checked text or fixed-size
+    /// binary, and those of a decimal as the integers that they spell.
     pub fn read(&self, physical: ArrayRef, ty: &Type) -> Result<ArrayRef> {
         match self.kind {
             Kind::AlwaysNull => Ok(new_null_array(&ty.arrow(), physical.len())),
@@ -150,8 +152,9 @@ impl Leaf {
             (Kind::Decimal { precision, scale }, &Type::Decimal { precision: digits, scale: wanted })
                 if scale == u32::from(wanted) && precision <= INT64_DIGITS.min(digits.into()) =>
             {
-                match self.physical {
-                    Physical::INT32 | Physical::INT64 => Ok(physical),
+                match physical.data_type() {
+                    DataType::Int32 | DataType::Int64 => Ok(physical),
+                    DataType::Decimal128(..) => each::<Decimal128Type, Int64Type>(&physical, |v| v.try_into().ok()),
                     _ => each_bytes::<Int64Type>(&physical, |bytes| big_endian(bytes)?.try_into().ok()),
                 }
             }
@@ -168,15 +171,20 @@ impl Leaf {
             (Kind::HalfFloat, _) => each_bytes::<Float32Type>(&physical, |bytes| {
                 Some(<Float16Type as ArrowPrimitiveType>::Native::from_le_bytes(bytes.try_into().ok()?).to_f32())
             }),
-            (Kind::Decimal { .. }, Physical::INT32) => each::<Int32Type, Decimal128Type>(&physical, |v| Some(v.into())),
-            (Kind::Decimal { .. }, Physical::INT64) => each::<Int64Type, Decimal128Type>(&physical, |v| Some(v.into())),
             (Kind::Decimal { scale, .. }, _) if self.ty() == Type::Numeric => long_decimals(&physical, scale),
-            (Kind::Decimal { .. }, _) => each_bytes::<Decimal128Type>(&physical, big_endian),
-            (Kind::Date, _) if all::<Int32Type>(&physical, is_date) => Ok(physical),
+            (Kind::Decimal { .. }, _) => match physical.data_type() {
+                DataType::Int32 => each::<Int32Type, Decimal128Type>(&physical, |value| Some(value.into())),
+                DataType::Int64 => each::<Int64Type, Decimal128Type>(&physical, |value| Some(value.into())),
+                DataType::Decimal128(..) => Ok(physical),
+                _ => each_bytes::<Decimal128Type>(&physical, big_endian),
+            },
+            (Kind::Date, _) if all::<Int32Type>(&physical, |days| NEAR_DATES.contains(&days)) => Ok(physical),
             (Kind::Date, _) => each::<Int32Type, Int32Type>(&physical, date),
             (Kind::Time(unit), Physical::INT32) => each::<Int32Type, Int64Type>(&physical, |v| time(v.into(), unit)),
             (Kind::Time(unit), _) => each::<Int64Type, Int64Type>(&physical, |value| time(value, unit)),
-            (Kind::Timestamp { unit: Unit::Micros, .. }, _) if all::<Int64Type>(&physical, is_timestamp) => {
+            (Kind::Timestamp { unit: Unit::Micros, .. }, _)
+                if all::<Int64Type>(&physical, |micros| NEAR_TIMESTAMPS.contains(&micros)) =>
+            {
                 Ok(physical)
             }
             (Kind::Timestamp { unit, .. }, _) => each::<Int64Type, Int64Type>(&physical, |v| timestamp(v, unit)),
@@ -277,43 +285,34 @@ fn long_decimals(array: &ArrayRef, scale: u32) -> Result<ArrayRef> {
     widen(Arc::new(texts?), &Type::Text, &Type::Numeric)
 }
 
-fn is_date(days: i32) -> bool {
-    (-JULIAN_EPOCH..=LAST_DATE).contains(&days)
-}
-
 /// DuckDB writes minus infinity as the negated maximum.
 fn date(days: i32) -> Option<i32> {
-    if days <= -i32::MAX { Some(i32::MIN) } else { (days == i32::MAX || is_date(days)).then_some(days) }
+    let days = if days == -i32::MAX { i32::MIN } else { days };
+    if is_finite_date(days) { checked_date(days.into()).ok() } else { Some(days) }
 }
 
 fn time(count: i64, unit: Unit) -> Option<i64> {
-    unit.micros(count).filter(|micros| (0..=MICROS_PER_DAY).contains(micros))
-}
-
-fn is_timestamp(micros: i64) -> bool {
-    micros >= -i64::from(JULIAN_EPOCH) * MICROS_PER_DAY
+    unit.micros(count).filter(|micros| (0..=DAY).contains(micros))
 }
 
 fn timestamp(count: i64, unit: Unit) -> Option<i64> {
     match count {
         i64::MAX => Some(i64::MAX),
         count if count <= -i64::MAX => Some(i64::MIN),
-        count => unit.micros(count).filter(|&micros| is_timestamp(micros)),
+        count => checked_timestamp(0, unit.micros(count)?).ok(),
     }
 }
 
 /// Nanoseconds into the day, then the Julian day. Far dates do not fit in 64 bits of nanoseconds.
 fn int96(bytes: &[u8]) -> Option<i64> {
     let (nanos, day) = bytes.split_first_chunk()?;
-    let days = i64::from(i32::from_le_bytes(day.try_into().ok()?)) - i64::from(JULIAN_EPOCH);
-    let micros = days.checked_mul(MICROS_PER_DAY)?.checked_add(i64::from_le_bytes(*nanos).div_euclid(1000))?;
-    is_timestamp(micros).then_some(micros)
+    let days = i64::from(i32::from_le_bytes(day.try_into().ok()?)) - UNIX_JULIAN_DAY;
+    checked_timestamp(days, i64::from_le_bytes(*nanos).div_euclid(1000)).ok()
 }
 
 /// Unsigned months, days and milliseconds.
 fn interval(bytes: &[u8]) -> Option<i128> {
     let &[months, days, millis] = bytes.as_chunks().0 else { return None };
     let [months, days, millis] = [months, days, millis].map(u32::from_le_bytes);
-    let _ = (months, days, millis);
-    None
+    Some(Interval { months: months as i32, days: days as i32, micros: i64::from(millis) * 1000 }.pack())
 }

@@ -16,18 +16,20 @@ use futures::{StreamExt, TryStreamExt, stream};
 use oribi_snapshot::{ColumnStatistics, DataFile, FileSet, TableColumn};
 use oribi_storage::{Identity, Object, Storage};
 use oribi_types::{Error, Result, Value, error};
+use parquet::basic::Encoding;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 pub use bounds::order;
 pub(crate) use census::Census;
-pub use leaf::{Kind, Leaf};
+pub use leaf::{Kind, Leaf, Unit};
+pub(crate) use shape::settled;
 pub use shape::{Shape, StoredColumn, find, unannotated};
 pub(crate) use widen::common_type;
 pub use widen::widen;
 
-pub(crate) const MAGIC: &[u8] = b"PAR1";
+pub const MAGIC: &[u8] = b"PAR1";
 const ENCRYPTED_MAGIC: &[u8] = b"PARE";
 /// The length of the footer, then the magic number.
 const TRAILER_BYTES: usize = 8;
@@ -91,6 +93,10 @@ pub fn chunk_range(chunk: &ColumnChunkMetaData) -> Range<u64> {
     let offsets = [chunk.dictionary_page_offset(), Some(chunk.data_page_offset())];
     let start = offsets.into_iter().flatten().filter(|&offset| offset > 0).min().unwrap_or(0) as u64;
     start..start.saturating_add(chunk.compressed_size() as u64)
+}
+
+pub fn is_coded(encoding: Encoding) -> bool {
+    matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY)
 }
 
 impl Footers {

@@ -43,6 +43,10 @@ impl Shape {
         }
     }
 
+    pub fn settled_type(&self) -> Type {
+        settled(&self.ty())
+    }
+
     /// In the order of the file.
     pub fn leaves(&self) -> Vec<&Leaf> {
         match self {
@@ -64,6 +68,18 @@ impl Shape {
 impl StoredColumn {
     pub fn field(&self) -> Field {
         Field { name: self.name.clone(), ty: self.shape.ty() }
+    }
+}
+
+/// What is known only to be NULL becomes text.
+pub(crate) fn settled(ty: &Type) -> Type {
+    match ty {
+        Type::Unknown => Type::Text,
+        Type::Array(element) => Type::array_of(settled(element)),
+        Type::Record(fields) => Type::Record(
+            fields.iter().map(|field| Field { name: field.name.clone(), ty: settled(&field.ty) }).collect(),
+        ),
+        other => other.clone(),
     }
 }
 

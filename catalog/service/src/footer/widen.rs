@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
+use oribi_types::datetime::checked_timestamp;
 use oribi_types::text::{self, Style};
 use oribi_types::{Field, Layout, Result, Type, Value, column, error};
 
 use super::leaf::each;
-
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 /// The digits before and after the point of an integer or decimal type.
 fn digits(ty: &Type) -> Option<(u8, u8)> {
@@ -67,7 +66,10 @@ pub fn widen(array: ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
     use Type::*;
     match (from, to) {
         _ if from == to => Ok(array),
-        (Text | Json, Text | Varchar(None)) | (Timestamp | Timestamptz, Timestamp | Timestamptz) => Ok(array),
+        (Text | Json, Text | Varchar(None) | Char(None) | InternalChar)
+        | (Timestamp | Timestamptz, Timestamp | Timestamptz) => Ok(array),
+        (Text, &Varchar(Some(limit))) if array.as_string_view().lengths().all(|bytes| bytes <= limit) => Ok(array),
+        (Text, &Char(Some(length))) if all_of_length(&array, length as usize) => Ok(array),
         (Int8, Oid | Reg(_)) => Ok(array),
         (Text, Bytea) => Ok(Arc::new(array.as_string_view().clone().to_binary_view())),
         (Bytea, _) => match array.as_binary_view().clone().to_string_view() {
@@ -78,7 +80,7 @@ pub fn widen(array: ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
         (Date, Timestamp | Timestamptz) => each::<Int32Type, Int64Type>(&array, |days| match days {
             i32::MIN => Some(i64::MIN),
             i32::MAX => Some(i64::MAX),
-            days => i64::from(days).checked_mul(MICROS_PER_DAY),
+            days => checked_timestamp(days.into(), 0).ok(),
         }),
         (Int2 | Int4 | Int8, Float8) => each::<Decimal128Type, Float64Type>(&wide_integers(array, from)?, |value| {
             Some(value as f64).filter(|&float| float as i128 == value)
@@ -90,6 +92,11 @@ pub fn widen(array: ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
             _ => through_text(&array, from, to),
         },
     }
+}
+
+fn all_of_length(texts: &ArrayRef, characters: usize) -> bool {
+    let length = |text: &str| if text.is_ascii() { text.len() } else { text.chars().count() };
+    texts.as_string_view().iter().flatten().all(|text| length(text) == characters)
 }
 
 fn wide_integers(array: ArrayRef, ty: &Type) -> Result<ArrayRef> {

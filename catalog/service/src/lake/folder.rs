@@ -3,6 +3,8 @@
 use oribi_storage::{Listing, Object, Storage, name};
 use oribi_types::{Result, error};
 
+use crate::log::record_url;
+
 const PARQUET_EXTENSIONS: [&str; 3] = ["parquet", "parq", "pq"];
 const CODEC_EXTENSIONS: [&str; 3] = ["snappy", "zstd", "gzip"];
 
@@ -25,7 +27,7 @@ pub fn parquet_stem(name: &str) -> Option<&str> {
 }
 
 /// Whether a file in a table's folder may hold rows. Hive writes names like `000000_0`, and Spark `part-0.c000`.
-pub fn may_be_data(file: &Object) -> bool {
+fn may_be_data(file: &Object) -> bool {
     let name = file.name();
     let unspecific = |extension: &str| {
         CODEC_EXTENSIONS.contains(&extension) || extension.bytes().filter(u8::is_ascii_digit).count() > 1
@@ -41,7 +43,7 @@ pub async fn candidates(storage: &Storage, location: &str) -> Result<Vec<Candida
         Candidate { name, url: file.url.clone(), file: Some(file) }
     };
     let listing = storage.list(location, None).await?;
-    if listing.folders.is_empty() && listing.files.iter().all(|file| !file.url.starts_with(&format!("{location}/"))) {
+    if listing.folders.is_empty() && listing.files.iter().all(|file| !is_under(&file.url, location)) {
         return Ok(storage.stat(location).await?.map(file).into_iter().collect());
     }
     let mut is_one_table = format_of(location, &listing).is_some()
@@ -57,8 +59,30 @@ pub async fn candidates(storage: &Storage, location: &str) -> Result<Vec<Candida
     Ok(folders.chain(files.map(file)).collect())
 }
 
+/// The files that may hold the rows of the table at `url`, which is a folder or one file.
+pub async fn data_files(storage: &Storage, url: &str) -> Result<Vec<Object>> {
+    let mut tree = storage.tree(url, is_visible).await?;
+    refuse_table_formats(url, &tree)?;
+    tree.files.retain(|file| is_under(&file.url, url));
+    if tree.files.is_empty() && tree.folders.is_empty() {
+        return Ok(storage.stat(url).await?.into_iter().collect());
+    }
+    // A warehouse may lie within a location. Only its log says which of its files count, and who may read them.
+    for warehouse in tree.folders.iter().filter_map(|folder| folder.strip_suffix("/_log")) {
+        if storage.stat(&record_url(warehouse, 1)).await?.is_some() {
+            tree.files.retain(|file| !is_under(&file.url, warehouse));
+        }
+    }
+    tree.files.retain(may_be_data);
+    Ok(tree.files)
+}
+
+pub fn is_under(url: &str, folder: &str) -> bool {
+    url.strip_prefix(folder.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'))
+}
+
 /// Read as plain Parquet, a table of another format would give rows that were deleted or never committed.
-pub fn refuse_table_formats(url: &str, tree: &Listing) -> Result<()> {
+fn refuse_table_formats(url: &str, tree: &Listing) -> Result<()> {
     let Some(format) = format_of(url, tree) else { return Ok(()) };
     let error = error!(FeatureNotSupported, "\"{url}\" holds a table in {format} format, which is not supported");
     Err(error.with_detail("Its Parquet files may hold rows that have been deleted."))

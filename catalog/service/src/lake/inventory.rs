@@ -1,12 +1,13 @@
 //! The files of one table. Only those that are new or changed are read when it is brought up to date.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use oribi_snapshot::{DataFile, Oid, Table, TableData};
-use oribi_storage::{Object, Storage};
+use oribi_snapshot::{ColumnSource, DataFile, Oid, Table, TableColumn, TableData};
+use oribi_storage::Object;
 use oribi_types::{Error, Result, SqlState};
 
 use super::partition::Partitioning;
@@ -26,13 +27,27 @@ pub enum Look {
     Routine,
 }
 
+/// What of a table to look at.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Whole,
+    /// The table is this one file, as a listing has just shown it.
+    File(&'a Object),
+    /// The folder of one partition.
+    Folder(&'a str),
+}
+
 #[derive(Default)]
 pub struct Inventory {
     files: BTreeMap<String, Entry>,
+    rows: u64,
     census: Census,
-    /// Whether the files differ from those of the last table made.
-    stale: bool,
-    loaded: bool,
+    /// The last table made, and the schemas of its files.
+    made: Option<(Arc<Table>, HashSet<usize>)>,
+    /// The URLs of files that have come, or been replaced, since then.
+    added: BTreeSet<String>,
+    /// Whether files have gone since then.
+    shrunk: bool,
 }
 
 struct Entry {
@@ -52,48 +67,55 @@ enum Content {
 }
 
 impl Inventory {
-    /// Lists the table and reads what is new. Tells whether the table needs making again.
-    pub async fn update(
-        &mut self,
-        footers: &Arc<Footers>,
-        url: &str,
-        listed: Option<&Object>,
-        look: Look,
-    ) -> Result<bool> {
-        // The listing may be older than what is known, so it can only confirm it.
-        let known =
-            |object: &&Object| !self.loaded || self.files.get(url).is_some_and(|entry| entry.object == **object);
-        let mut listed = listed.filter(known).cloned();
+    /// Lists the table at `url` and reads what is new.
+    pub async fn update(&mut self, footers: &Arc<Footers>, url: &str, scope: Scope<'_>, look: Look) -> Result<()> {
+        let (under, mut listed) = match scope {
+            Scope::Folder(folder) => (folder, None),
+            // The listing may be older than what is known, so it cannot overrule that.
+            Scope::File(file) if self.files.values().all(|entry| entry.object == *file) => (url, Some(file.clone())),
+            _ => (url, None),
+        };
         for attempt in 1.. {
             let objects = match listed.take() {
                 Some(file) => vec![file],
-                None => list(footers.storage(), url).await?,
+                None => folder::data_files(footers.storage(), under).await?,
             };
+            self.drop_missing(under, url, &objects);
             match self.take_in(footers, url, objects, look).await {
+                Ok(()) => break,
                 Err(error) if error.state == SqlState::SnapshotTooOld && attempt < MAX_ATTEMPTS => {}
-                outcome => {
-                    outcome?;
-                    break;
-                }
+                Err(error) => return Err(error),
             }
         }
         self.census.sample_dictionaries(footers.storage()).await;
-        self.stale |= !self.loaded;
-        self.loaded = true;
-        Ok(self.stale)
+        Ok(())
+    }
+
+    pub fn has_files_under(&self, url: &str) -> bool {
+        self.files.range(format!("{url}/")..).next().is_some_and(|(file, _)| folder::is_under(file, url))
+    }
+
+    /// Forgets the files `under` a folder that are no longer as they were.
+    fn drop_missing(&mut self, under: &str, root: &str, objects: &[Object]) {
+        let current: HashMap<&str, &Object> = objects.iter().map(|object| (object.url.as_str(), object)).collect();
+        let (start, end) = (format!("{under}/"), format!("{under}{}", (b'/' + 1) as char));
+        let range = if under == root {
+            (Bound::Unbounded, Bound::Unbounded)
+        } else {
+            (Bound::Included(start), Bound::Excluded(end))
+        };
+        let missing = |url: &String, entry: &mut Entry| current.get(url.as_str()) != Some(&&entry.object);
+        for (_, entry) in self.files.extract_if(range, missing) {
+            self.rows -= entry.parquet().map_or(0, |(rows, _)| rows);
+            self.shrunk = true;
+        }
+        // The census cannot forget a file, so it starts afresh once most of what it counted is gone.
+        if under == root && self.rows < self.census.rows() / 2 {
+            *self = Inventory::default();
+        }
     }
 
     async fn take_in(&mut self, footers: &Arc<Footers>, url: &str, objects: Vec<Object>, look: Look) -> Result<()> {
-        let current: HashMap<&str, &Object> = objects.iter().map(|object| (object.url.as_str(), object)).collect();
-        let before = self.files.len();
-        self.files.retain(|url, entry| current.get(url.as_str()).is_some_and(|object| **object == entry.object));
-        self.stale |= self.files.len() != before;
-        // The census cannot forget a file, so it starts afresh once most of what it counted is gone.
-        let kept_rows: u64 = self.files.values().filter_map(Entry::parquet).map(|(rows, _)| rows).sum();
-        if kept_rows < self.census.rows() / 2 {
-            (self.files, self.census) = Default::default();
-        }
-
         let new: Vec<_> = objects.into_iter().filter(|object| !self.files.contains_key(&object.url)).collect();
         let read = |object: Object| {
             let (reader, expected) = (footers.clone(), object.url == url);
@@ -105,6 +127,7 @@ impl Inventory {
             let unfinished = look == Look::Routine && object.age() < WRITING_GRACE && object.url != url;
             let content = match footer {
                 Ok(Some(footer)) => {
+                    self.rows += footer.rows;
                     Content::Parquet { rows: footer.rows, schema: self.census.add(object.identity(), &footer) }
                 }
                 Ok(None) => Content::Other,
@@ -114,25 +137,38 @@ impl Inventory {
                     _ => return Err(error),
                 },
             };
+            self.added.insert(object.url.clone());
             self.files.insert(object.url.clone(), Entry { object, content });
-            self.stale = true;
         }
         Ok(())
     }
 
     /// The table that the files make, unless there are none and no columns were declared.
-    pub fn table(&mut self, oid: Oid, name: &str, source: &ExternalSource) -> Result<Option<Table>> {
-        self.stale = false;
+    /// It is the same `Arc` for as long as nothing changes.
+    pub fn table(&mut self, oid: Oid, name: &str, source: &ExternalSource) -> Result<Option<Arc<Table>>> {
+        let (added, shrunk) = (std::mem::take(&mut self.added), std::mem::take(&mut self.shrunk));
+        self.made = match self.made.take().filter(|_| !shrunk) {
+            Some(made) if added.is_empty() => Some(made),
+            Some((table, schemas)) => self.extend(&table, &schemas, &added, source).map(|table| (table, schemas)),
+            None => None,
+        };
+        if self.made.is_none() {
+            self.made = self.make(oid, name, source)?;
+        }
+        Ok(self.made.as_ref().map(|(table, _)| table.clone()))
+    }
+
+    fn make(&self, oid: Oid, name: &str, source: &ExternalSource) -> Result<Option<(Arc<Table>, HashSet<usize>)>> {
         let mut files = Vec::new();
         // Each schema, with the first file that has it.
         let mut schemas = Vec::new();
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         for (url, entry) in &self.files {
             if let Content::Unreadable(error) = &entry.content {
                 return Err(error.clone());
             }
-            let Some((rows, schema)) = entry.parquet() else { continue };
-            files.push((&entry.object, rows));
+            let Some((_, schema)) = entry.parquet() else { continue };
+            files.push(url.as_str());
             if seen.insert(schema) {
                 schemas.push((url.as_str(), self.census.schema(schema)));
             }
@@ -141,15 +177,57 @@ impl Inventory {
             return Ok(None);
         }
         let mut columns = schema::columns(&schemas, source.columns.as_deref())?;
-        let urls: Vec<&str> = files.iter().map(|(object, _)| object.url.as_str()).collect();
-        let partitioning = Partitioning::of(source, &urls, &columns)?;
+        let partitioning = Partitioning::of(source, &files, &columns)?;
         partitioning.add_columns(&mut columns, source.columns.is_some());
-        let files = files.into_iter().enumerate().map(|(index, (object, rows))| {
-            let Object { url, size, version, .. } = object.clone();
-            Arc::new(DataFile { url, size, version, rows, partition: partitioning.values(index) })
-        });
-        let data = TableData::Files(Arc::new(self.census.file_set(&columns, files.collect())));
-        Ok(Some(Table { oid, name: name.to_owned(), columns, data }))
+        let files = self.data_files(&files, &partitioning);
+        Ok(Some((self.assemble(oid, name, columns, files), seen)))
+    }
+
+    /// The table with more files, if they leave its columns as they are. The old files are not looked at again.
+    fn extend(
+        &self,
+        table: &Table,
+        schemas: &HashSet<usize>,
+        added: &BTreeSet<String>,
+        source: &ExternalSource,
+    ) -> Option<Arc<Table>> {
+        let TableData::Files(old) = &table.data else { return None };
+        let familiar = |url: &String| self.files[url].parquet().is_some_and(|(_, schema)| schemas.contains(&schema));
+        added.iter().all(familiar).then_some(())?;
+        // An old file comes first, so that the keys keep their order.
+        let urls: Vec<&str> =
+            [old.files.first()?.url.as_str()].into_iter().chain(added.iter().map(String::as_str)).collect();
+        let stored = |column: &&TableColumn| source.columns.is_some() || matches!(column.source, ColumnSource::File(_));
+        let stored: Vec<_> = table.columns.iter().filter(stored).cloned().collect();
+        let partitioning = Partitioning::of(source, &urls, &stored).ok().filter(|new| new.suits(&table.columns))?;
+        let mut files = Vec::with_capacity(old.files.len() + added.len());
+        let mut rest = old.files.as_slice();
+        for file in self.data_files(&urls, &partitioning).into_iter().skip(1) {
+            files.extend_from_slice(rest.split_off(..rest.partition_point(|old| old.url < file.url))?);
+            files.push(file);
+        }
+        files.extend_from_slice(rest);
+        Some(self.assemble(table.oid, &table.name, table.columns.clone(), files))
+    }
+
+    fn data_files(&self, urls: &[&str], partitioning: &Partitioning) -> Vec<Arc<DataFile>> {
+        let file = |(index, &url): (usize, &&str)| {
+            let entry = &self.files[url];
+            let Object { url, size, version, .. } = entry.object.clone();
+            Some(Arc::new(DataFile {
+                url,
+                size,
+                version,
+                rows: entry.parquet()?.0,
+                partition: partitioning.values(index),
+            }))
+        };
+        urls.iter().enumerate().filter_map(file).collect()
+    }
+
+    fn assemble(&self, oid: Oid, name: &str, columns: Vec<TableColumn>, files: Vec<Arc<DataFile>>) -> Arc<Table> {
+        let data = TableData::Files(Arc::new(self.census.file_set(&columns, files)));
+        Arc::new(Table { oid, name: name.to_owned(), columns, data })
     }
 }
 
@@ -161,18 +239,6 @@ impl Entry {
             _ => None,
         }
     }
-}
-
-/// The files that may hold the rows of the table at `url`, which is a folder or one file.
-async fn list(storage: &Storage, url: &str) -> Result<Vec<Object>> {
-    let mut tree = storage.tree(url, folder::is_visible).await?;
-    folder::refuse_table_formats(url, &tree)?;
-    tree.files.retain(|file| file.url.get(url.len()..).is_some_and(|rest| rest.starts_with('/')));
-    if tree.files.is_empty() && tree.folders.is_empty() {
-        return Ok(storage.stat(url).await?.into_iter().collect());
-    }
-    tree.files.retain(folder::may_be_data);
-    Ok(tree.files)
 }
 
 /// `None` for a file that is not Parquet and was not `expected` to be, by its user or by its name.

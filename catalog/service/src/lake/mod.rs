@@ -13,13 +13,13 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use oribi_snapshot::{Oid, Table};
 use oribi_storage::Object;
-use oribi_types::{Field, Result, SqlState, Type, bail, error};
+use oribi_types::{Field, Result, SqlState, Type, Value, bail, error};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use crate::Footers;
-use inventory::{Inventory, Look};
+use inventory::{Inventory, Look, Scope};
 
 /// Set in the OID of every discovered table, and of nothing else.
 const DISCOVERED: Oid = 1 << 30;
@@ -71,6 +71,12 @@ struct Watched {
     inventory: tokio::sync::Mutex<Inventory>,
     /// `None` while nothing is there.
     table: Mutex<Option<Result<Arc<Table>>>>,
+}
+
+impl ExternalSource {
+    fn normalized(&self) -> Result<ExternalSource> {
+        Ok(ExternalSource { url: oribi_storage::normalize(&self.url)?, ..self.clone() })
+    }
 }
 
 impl Watched {
@@ -143,7 +149,7 @@ impl Lake {
         self.survey().await?;
         let named: Vec<_> = self.discovered.lock().values().filter(|table| table.name == name).cloned().collect();
         for table in named {
-            self.load(&table, None, Look::Asked).await;
+            self.load(&table, Scope::Whole, Look::Asked).await;
         }
         Ok(())
     }
@@ -158,12 +164,43 @@ impl Lake {
     }
 
     pub async fn refresh_external(&self, source: &ExternalSource) -> Result<Arc<Table>> {
-        let normalized = ExternalSource { url: oribi_storage::normalize(&source.url)?, ..source.clone() };
+        let normalized = source.normalized()?;
         let new = || Watched::new(0, String::new(), normalized);
         let watched = self.external.lock().entry(source.clone()).or_insert_with(new).clone();
-        self.load(&watched, None, Look::Asked).await;
+        self.load(&watched, Scope::Whole, Look::Asked).await;
         let table = watched.table.lock().clone();
-        table.unwrap_or_else(|| Err(error!(UndefinedFile, "no Parquet files were found at \"{}\"", source.url)))
+        table.unwrap_or_else(|| Err(nothing_at(&source.url)))
+    }
+
+    /// Looks now at one partition of a discovered table. The rest is left alone, if its folder can be told.
+    pub async fn refresh_partition(&self, name: &str, partition: &[(String, Value)]) -> Result<()> {
+        let watched = self.discovered.lock().values().find(|table| table.name == name).cloned();
+        if self.load_partition(watched, partition).await { Ok(()) } else { self.refresh_table(name).await }
+    }
+
+    pub async fn refresh_external_partition(
+        &self,
+        source: &ExternalSource,
+        partition: &[(String, Value)],
+    ) -> Result<()> {
+        let watched = self.external.lock().get(source).cloned();
+        if self.load_partition(watched, partition).await {
+            Ok(())
+        } else {
+            self.refresh_external(source).await.map(drop)
+        }
+    }
+
+    /// The table at `source` as it is now. It is not followed afterwards.
+    pub async fn read(&self, source: &ExternalSource) -> Result<Arc<Table>> {
+        let (source, mut inventory) = (source.normalized()?, Inventory::default());
+        inventory.update(&self.footers, &source.url, Scope::Whole, Look::Asked).await?;
+        inventory.table(0, "", &source)?.ok_or_else(|| nothing_at(&source.url))
+    }
+
+    /// Whether a normalised URL is one of the locations, or lies under one.
+    pub fn contains(&self, url: &str) -> bool {
+        self.locations.iter().any(|location| url == location || folder::is_under(url, location))
     }
 
     pub fn forget(&self, source: &ExternalSource) {
@@ -176,7 +213,8 @@ impl Lake {
         tables.extend(self.external.lock().values().cloned());
         let files = surveyed.as_ref().ok();
         let load = |table: Arc<Watched>| async move {
-            self.load(&table, files.and_then(|files| files.get(&table.source.url)), look).await
+            let file = files.and_then(|files| files.get(&table.source.url));
+            self.load(&table, file.map_or(Scope::Whole, Scope::File), look).await
         };
         stream::iter(tables).for_each_concurrent(CONCURRENT_TABLES, load).await;
         surveyed.map(drop)
@@ -210,29 +248,42 @@ impl Lake {
         Ok(candidates.into_iter().filter_map(|(url, candidate)| Some((url, candidate.file?))).collect())
     }
 
-    /// Brings one table up to date. `listed` is its one file, as a listing has just shown it.
-    async fn load(&self, watched: &Watched, listed: Option<&Object>, look: Look) {
+    /// Tells whether the partition's folder was found.
+    async fn load_partition(&self, watched: Option<Arc<Watched>>, partition: &[(String, Value)]) -> bool {
+        let Some(watched) = watched else { return false };
+        let Some(Ok(table)) = watched.table.lock().clone() else { return false };
+        let Some(folder) = partition::folder_of(&watched.source.url, &table, partition) else { return false };
+        self.load(&watched, Scope::Folder(&folder), Look::Asked).await;
+        watched.inventory.lock().await.has_files_under(&folder)
+    }
+
+    /// Brings one table up to date.
+    async fn load(&self, watched: &Watched, scope: Scope<'_>, look: Look) {
         let mut inventory = watched.inventory.lock().await;
-        let updated = inventory.update(&self.footers, &watched.source.url, listed, look).await;
-        let mut current = watched.table.lock().clone();
+        let updated = inventory.update(&self.footers, &watched.source.url, scope, look).await;
+        let current = watched.table.lock().clone();
         let table = match updated {
-            Ok(false) if current.as_ref().is_none_or(Result::is_ok) => return,
-            Ok(_) => inventory.table(watched.oid, &watched.name, &watched.source).map(|t| t.map(Arc::new)).transpose(),
+            Ok(()) => inventory.table(watched.oid, &watched.name, &watched.source).transpose(),
             // The store may be back soon, and until then the caches may hold all that queries need.
             Err(error) if look == Look::Routine && error.state == SqlState::IoError && current.is_some() => {
                 return tracing::warn!(%error, "could not refresh a table");
             }
             Err(error) => Some(Err(error)),
         };
-        if let Some(Err(error)) = &table {
-            if current.take().and_then(Result::err).as_ref() == Some(error) {
-                return;
-            }
-            tracing::warn!(%error, url = watched.source.url, "a table cannot be read");
+        match (&current, &table) {
+            (None, None) => return,
+            (Some(Ok(old)), Some(Ok(new))) if Arc::ptr_eq(old, new) => return,
+            (Some(Err(old)), Some(Err(new))) if old == new => return,
+            (_, Some(Err(error))) => tracing::warn!(%error, url = watched.source.url, "a table cannot be read"),
+            _ => {}
         }
         *watched.table.lock() = table;
         self.version.fetch_add(1, Ordering::Release);
     }
+}
+
+fn nothing_at(url: &str) -> oribi_types::Error {
+    error!(UndefinedFile, "no Parquet files were found at \"{url}\"")
 }
 
 async fn poll(lake: Weak<Lake>, period: Duration) {

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use oribi_snapshot::{ColumnSource, TableColumn};
+use oribi_snapshot::{ColumnSource, Table, TableColumn, TableData};
+use oribi_storage::join;
 use oribi_types::text::{self, Style};
 use oribi_types::{Result, Type, Value, bail, error};
 use percent_encoding::percent_decode_str;
 
 use super::ExternalSource;
+use super::folder::is_under;
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 /// Other writers' spellings of NULL, which in a text column are just text.
@@ -81,6 +83,19 @@ impl Partitioning {
         }
     }
 
+    /// Whether a table with these columns has the same keys, of types that hold these values.
+    pub fn suits(&self, columns: &[TableColumn]) -> bool {
+        let suits = |(index, key): (usize, &Key)| {
+            columns.iter().any(|column| {
+                column.source == ColumnSource::Partition(index)
+                    && same_name(&column.name, &key.name)
+                    && column.ty == key.ty
+                    && (column.nullable || !key.values.iter().any(Value::is_null))
+            })
+        };
+        self.keys.iter().enumerate().all(suits)
+    }
+
     pub fn values(&self, file: usize) -> Vec<Value> {
         self.keys.iter().map(|key| key.values[self.folders[file]].clone()).collect()
     }
@@ -112,6 +127,25 @@ impl<'a> Folder<'a> {
                 .with_hint(format!("Every file of the table must be under a folder named {key}=VALUE."))
         })
     }
+}
+
+/// The folder under `root` that holds all of a partition, if its name is beyond doubt.
+pub fn folder_of(root: &str, table: &Table, partition: &[(String, Value)]) -> Option<String> {
+    let TableData::Files(files) = &table.data else { return None };
+    let mut folder = root.to_owned();
+    let mut values = Vec::new();
+    for index in 0..partition.len() {
+        let column = table.columns.iter().find(|column| column.source == ColumnSource::Partition(index))?;
+        let (_, value) = partition.iter().find(|(name, _)| *name == column.name)?;
+        let text =
+            if value.is_null() { HIVE_NULL.to_owned() } else { text::format(value, &column.ty, &Style::default()) };
+        // Writers differ in what they escape.
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)).then_some(())?;
+        folder = join(&folder, &format!("{}={text}", column.name));
+        values.push(value.clone());
+    }
+    let mut known = files.files.iter().filter(|file| file.partition.starts_with(&values));
+    known.all(|file| is_under(&file.url, &folder)).then_some(folder)
 }
 
 fn same_name(a: &str, b: &str) -> bool {

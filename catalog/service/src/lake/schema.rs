@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use oribi_snapshot::{ColumnSource, TableColumn};
 use oribi_types::{Field, Layout, Result, Type, bail, error};
 
-use crate::footer::{StoredColumn, common_type, find};
+use crate::footer::{StoredColumn, common_type, find, settled};
 
 /// The columns of a file, and its URL.
 type Schema<'a> = (&'a str, &'a [StoredColumn]);
@@ -70,18 +70,6 @@ fn merge(schemas: &[Schema]) -> Result<Vec<Field>> {
         }
     }
     Ok(fields.into_iter().map(|(field, _)| Field { ty: settled(&field.ty), name: field.name }).collect())
-}
-
-/// What is NULL in every file becomes text.
-fn settled(ty: &Type) -> Type {
-    match ty {
-        Type::Unknown => Type::Text,
-        Type::Array(element) => Type::array_of(settled(element)),
-        Type::Record(fields) => Type::Record(
-            fields.iter().map(|field| Field { name: field.name.clone(), ty: settled(&field.ty) }).collect(),
-        ),
-        other => other.clone(),
-    }
 }
 
 /// Whether a stored type may be declared as another. A value that does not fit fails when it is read.

@@ -130,7 +130,7 @@ impl Log {
     }
 
     fn record_url(&self, version: u64) -> String {
-        join(&self.warehouse, &format!("_log/{version:020}.json"))
+        record_url(&self.warehouse, version)
     }
 
     fn checkpoint_url(&self) -> String {
@@ -144,4 +144,8 @@ pub(crate) fn replay(snapshot: &Snapshot, delta: &Delta) -> Result<Snapshot> {
         error!(DataCorrupted, "version {} of the catalog in \"{}\" is damaged", delta.version, snapshot.warehouse())
             .with_detail(cause.to_string())
     })
+}
+
+pub(crate) fn record_url(warehouse: &str, version: u64) -> String {
+    join(warehouse, &format!("_log/{version:020}.json"))
 }

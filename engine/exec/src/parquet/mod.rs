@@ -1,17 +1,35 @@
 //! Reads Parquet columns into the layouts of their SQL types.
+//!
+//! A column chunk is first decoded to physical values, by [`flat`] if it can and otherwise by [`nested`].
+//! [`Leaf::read`] then gives those their meaning. [`prune`] finds what need not be read at all.
 
+mod bits;
+mod delta;
+mod flat;
+mod hybrid;
+mod json;
 mod nested;
+mod numbers;
+mod pages;
+mod prune;
+mod snappy;
+mod strings;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, new_empty_array};
+use arrow::array::{Array, ArrayRef, AsArray, new_empty_array};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::take;
+use arrow::datatypes::Int32Type;
 use bytes::Bytes;
 use oribi_catalog::Footers;
 use oribi_catalog::footer::{self, Footer, Kind, Leaf, Shape};
 use oribi_snapshot::{ColumnSource, DataFile, TableColumn};
 use oribi_storage::Storage;
-use oribi_types::{Error, Result, Type, Value};
+use oribi_types::{Error, Layout, Result, Type, Value};
+use parking_lot::Mutex;
+use parquet::errors::ParquetError;
 
 /// One version of one file, with its footer. Cheap to open again: footers are cached.
 pub struct ParquetFile {
@@ -34,8 +52,21 @@ pub struct FileColumn {
 /// The fetched bytes of some columns of one row group.
 pub struct Chunks {
     row_group: usize,
-    /// By the position of the leaf, in order.
-    leaves: Vec<(usize, Bytes)>,
+    /// In the order of their leaves.
+    leaves: Vec<Fetched>,
+    /// The last selection, and the rows in it. The columns of a row group mostly share one.
+    selection: Mutex<Option<(BooleanBuffer, Arc<Vec<u32>>)>>,
+}
+
+/// A column chunk, or its dictionary and a run of its pages.
+struct Fetched {
+    leaf: usize,
+    first_row: usize,
+    pages: Bytes,
+}
+
+fn malformed(what: &str) -> ParquetError {
+    ParquetError::General(what.to_owned())
 }
 
 impl FileColumn {
@@ -45,9 +76,21 @@ impl FileColumn {
 }
 
 impl Chunks {
-    fn of(&self, leaf: usize) -> Result<&Bytes> {
-        let position = self.leaves.binary_search_by_key(&leaf, |(index, _)| *index);
-        position.map(|position| &self.leaves[position].1).map_err(|_| Error::internal("a column was not fetched"))
+    fn new(row_group: usize, leaves: Vec<Fetched>) -> Chunks {
+        Chunks { row_group, leaves, selection: Mutex::new(None) }
+    }
+
+    fn of(&self, leaf: usize) -> Result<&Fetched> {
+        let position = self.leaves.binary_search_by_key(&leaf, |fetched| fetched.leaf);
+        position.map(|position| &self.leaves[position]).map_err(|_| Error::internal("a column was not fetched"))
+    }
+
+    fn positions(&self, selected: &BooleanBuffer) -> Arc<Vec<u32>> {
+        let mut last = self.selection.lock();
+        if let Some((_, positions)) = last.as_ref().filter(|(known, _)| known.ptr_eq(selected)) {
+            return positions.clone();
+        }
+        last.insert((selected.clone(), Arc::new(bits::positions(selected)))).1.clone()
     }
 }
 
@@ -96,33 +139,82 @@ impl ParquetFile {
     }
 
     pub async fn fetch(&self, row_group: usize, columns: &[&FileColumn]) -> Result<Chunks> {
+        self.fetch_rows(row_group, columns, 0..self.rows(row_group)).await
+    }
+
+    /// Fetches no more pages than `rows` need, as far as the file tells where they are.
+    /// Only selections within `rows` can then be decoded.
+    pub async fn fetch_rows(&self, row_group: usize, columns: &[&FileColumn], rows: Range<usize>) -> Result<Chunks> {
         let mut leaves: Vec<&Leaf> = columns.iter().flat_map(|column| column.shape.leaves()).collect();
-        if leaves.is_empty() || self.rows(row_group) == 0 {
-            return Ok(Chunks { row_group, leaves: Vec::new() });
+        if leaves.is_empty() || rows.is_empty() {
+            return Ok(Chunks::new(row_group, Vec::new()));
         }
         leaves.sort_unstable_by_key(|leaf| leaf.index);
         leaves.dedup_by_key(|leaf| leaf.index);
+        let mut extents: Vec<_> =
+            leaves.iter().map(|leaf| prune::Extent::whole(self.footer.chunk(row_group, leaf))).collect();
+        if rows.len() < self.rows(row_group) && columns.iter().all(|column| column.leaf().is_some()) {
+            self.narrow(row_group, &leaves, rows, &mut extents).await?;
+        }
         let ranges: Vec<_> =
-            leaves.iter().map(|leaf| footer::chunk_range(self.footer.chunk(row_group, leaf))).collect();
-        let bytes = self.storage.read(footer::identity(&self.file), &ranges).await?;
-        Ok(Chunks { row_group, leaves: leaves.iter().map(|leaf| leaf.index).zip(bytes).collect() })
+            extents.iter().flat_map(|extent| [extent.dictionary.clone(), extent.pages.clone()]).collect();
+        let bytes = self.read(&ranges).await?;
+        let fetched =
+            leaves.iter().zip(extents).zip(bytes.as_chunks().0).map(|((leaf, extent), [dictionary, pages])| {
+                let pages =
+                    if dictionary.is_empty() { pages.clone() } else { [&dictionary[..], pages].concat().into() };
+                Fetched { leaf: leaf.index, first_row: extent.first_row, pages }
+            });
+        Ok(Chunks::new(row_group, fetched.collect()))
+    }
+
+    async fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.storage.read(footer::identity(&self.file), ranges).await
     }
 
     /// Decodes the `selected` rows, or all. The array is in the layout of the column's type, except that
     /// a decimal may come as plain `Int32` or `Int64`, and strings as a dictionary of that layout with `Int32` keys.
     pub fn decode(&self, chunks: &Chunks, column: &FileColumn, selected: Option<&BooleanBuffer>) -> Result<ArrayRef> {
-        let rows = selected.map_or(self.rows(chunks.row_group), BooleanBuffer::count_set_bits);
+        let positions = selected.map(|selected| chunks.positions(selected));
+        let rows = positions.as_ref().map_or(self.rows(chunks.row_group), |positions| positions.len());
         if rows == 0 {
             return Ok(new_empty_array(&column.ty.arrow()));
         }
-        let selected = selected.filter(|selected| rows < selected.len());
-        let physical = footer::parse(&self.file.url, || nested::read(&self.footer, chunks, column, selected))?;
-        if physical.len() != rows {
-            return Err(footer::damaged(&self.file.url, "a column has the wrong number of rows"));
+        let url = &self.file.url;
+        let fast = column.leaf().and_then(|leaf| {
+            let chunk = self.footer.chunk(chunks.row_group, leaf);
+            Some((leaf, chunk, flat::decoder(leaf, chunk, rows)?))
+        });
+        let values = match fast {
+            Some((leaf, chunk, decoder)) => {
+                let (fetched, positions) = (chunks.of(leaf.index)?, positions.as_deref().map(Vec::as_slice));
+                interpret(footer::parse(url, || flat::read(decoder, chunk, fetched, positions))?, leaf, &column.ty)
+            }
+            None => {
+                let physical = footer::parse(url, || nested::read(&self.footer, chunks, column, selected))?;
+                nested::interpret(physical, column)
+            }
+        };
+        match values {
+            Ok(values) if values.len() == rows => Ok(values),
+            Ok(_) => Err(footer::damaged(url, "a column has the wrong number of rows")),
+            Err(cause) => {
+                let name = &self.footer.columns[column.root].name;
+                Err(Error::new(cause.state, format!("could not read column \"{name}\" of file \"{url}\": {cause}")))
+            }
         }
-        nested::interpret(physical, column).map_err(|cause| {
-            let (name, url) = (&self.footer.columns[column.root].name, &self.file.url);
-            Error::new(cause.state, format!("could not read column \"{name}\" of file \"{url}\": {cause}"))
-        })
+    }
+}
+
+/// Gives physical values their meaning, once for each entry if they are a dictionary.
+fn interpret(physical: ArrayRef, leaf: &Leaf, ty: &Type) -> Result<ArrayRef> {
+    let Some(coded) = physical.as_dictionary_opt::<Int32Type>() else { return leaf.read_narrow(physical, ty) };
+    let stays_coded = ty.layout() == Layout::Text;
+    // An entry that no selected row uses must not cause an error.
+    let worthwhile = stays_coded || coded.values().len() <= coded.len();
+    match worthwhile.then(|| leaf.read_narrow(coded.values().clone(), ty)) {
+        Some(Ok(entries)) if stays_coded => Ok(Arc::new(coded.with_values(entries))),
+        Some(Ok(entries)) => Ok(take(&entries, coded.keys(), None)?),
+        _ => leaf.read_narrow(take(coded.values(), coded.keys(), None)?, ty),
     }
 }

@@ -6,32 +6,17 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, List
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{is_null, nullif};
 use arrow::datatypes::DataType;
-use bytes::Bytes;
 use oribi_catalog::footer::{self, Footer, Shape};
-use oribi_types::{Error, Result, Type};
+use oribi_types::{Result, Type, error};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelection};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
-use parquet::basic::CompressionCodec;
 use parquet::column::page::{PageIterator, PageReader};
 use parquet::errors::{ParquetError, Result as ParquetResult};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
-use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type as Node};
 
-use super::{Chunks, FileColumn};
-
-/// The pages of a fetched chunk, decompressed with `codec`.
-pub fn page_reader(
-    chunk: &ColumnChunkMetaData,
-    bytes: &Bytes,
-    codec: CompressionCodec,
-) -> ParquetResult<SerializedPageReader<Bytes>> {
-    let from_start = ColumnChunkMetaData::builder(chunk.column_descr_ptr())
-        .set_compression_codec(codec)
-        .set_total_compressed_size(bytes.len() as i64)
-        .build()?;
-    SerializedPageReader::new(Arc::new(bytes.clone()), &from_start, chunk.num_values() as usize, None)
-}
+use super::pages::page_reader;
+use super::{Chunks, FileColumn, json};
 
 /// One column of one row group, offered to the Arrow reader as if it were a whole file.
 struct Source<'a> {
@@ -65,8 +50,8 @@ impl RowGroups for Source<'_> {
 
     fn column_chunks(&self, index: usize) -> ParquetResult<Box<dyn PageIterator>> {
         let chunk = self.row_group().column(self.first_leaf + index);
-        let bytes = self.chunks.of(self.first_leaf + index).map_err(|error| ParquetError::External(error.into()))?;
-        Ok(Box::new(OneChunk(Some(Box::new(page_reader(chunk, bytes, chunk.compression_codec())?)))))
+        let fetched = self.chunks.of(self.first_leaf + index).map_err(|error| ParquetError::External(error.into()))?;
+        Ok(Box::new(OneChunk(Some(Box::new(page_reader(chunk, &fetched.pages, chunk.compression_codec())?)))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
@@ -109,7 +94,7 @@ pub fn interpret(mut array: ArrayRef, column: &FileColumn) -> Result<ArrayRef> {
 }
 
 /// A field, NULL wherever its struct is.
-fn field(parent: &StructArray, index: usize) -> Result<ArrayRef> {
+pub fn field(parent: &StructArray, index: usize) -> Result<ArrayRef> {
     let child = parent.column(index);
     Ok(if parent.null_count() == 0 { child.clone() } else { nullif(child, &is_null(parent)?)? })
 }
@@ -121,7 +106,7 @@ fn with_views(array: ArrayRef) -> ArrayRef {
     }
 }
 
-fn conform(array: ArrayRef, shape: &Shape, ty: &Type) -> Result<ArrayRef> {
+pub fn conform(array: ArrayRef, shape: &Shape, ty: &Type) -> Result<ArrayRef> {
     match (shape, ty, ty.arrow()) {
         (Shape::Leaf(leaf), ..) => leaf.read(with_views(array), ty),
         (Shape::List(stored), Type::Array(element), DataType::List(item)) => {
@@ -138,6 +123,7 @@ fn conform(array: ArrayRef, shape: &Shape, ty: &Type) -> Result<ArrayRef> {
             let columns = columns.collect::<Result<_>>()?;
             Ok(Arc::new(StructArray::try_new_with_length(members, columns, structs.nulls().cloned(), structs.len())?))
         }
-        _ => Err(Error::unsupported(format_args!("reading {} as {ty}", shape.ty()))),
+        (_, Type::Json | Type::Jsonb, _) => json::documents(array, shape, ty),
+        _ => Err(error!(DatatypeMismatch, "{} cannot be read as {ty}", shape.ty())),
     }
 }

@@ -1,0 +1,101 @@
+//! Decodes values of a fixed width.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, PrimitiveArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType};
+use bytemuck::Pod;
+use oribi_catalog::footer::is_coded;
+use parquet::basic::Encoding;
+use parquet::errors::Result;
+
+use super::flat::{Decoder, Picks, spread};
+use super::pages::Page;
+use super::{delta, hybrid, malformed};
+
+/// Makes the decoders of one Arrow type.
+pub struct Numbers<T>(PhantomData<T>);
+
+struct Fixed<T: ArrowPrimitiveType, L> {
+    /// The bytes that a value takes in a page.
+    width: usize,
+    /// Gives the value at an index in a plain page.
+    load: L,
+    /// Whether values are stored as the integers that they are, which is what deltas apply to.
+    integers: bool,
+    dictionary: Page,
+    codes: Vec<u32>,
+    values: Vec<T::Native>,
+}
+
+impl<T: ArrowPrimitiveType<Native: Pod>> Numbers<T> {
+    pub fn little_endian(rows: usize) -> Box<dyn Decoder> {
+        let load = |bytes: &[u8], index: usize| {
+            let width = size_of::<T::Native>();
+            bytemuck::pod_read_unaligned(&bytes[index * width..index * width + width])
+        };
+        Box::new(Fixed::<T, _> {
+            integers: T::DATA_TYPE.is_integer(),
+            ..Fixed::new(rows, size_of::<T::Native>(), load)
+        })
+    }
+
+    pub fn with_loader(
+        rows: usize,
+        width: usize,
+        load: impl Fn(&[u8], usize) -> T::Native + Copy + 'static,
+    ) -> Box<dyn Decoder> {
+        Box::new(Fixed::<T, _>::new(rows, width, load))
+    }
+}
+
+impl<T: ArrowPrimitiveType, L> Fixed<T, L> {
+    fn new(rows: usize, width: usize, load: L) -> Self {
+        let dictionary = Page::empty();
+        Fixed { width, load, integers: false, dictionary, codes: Vec::new(), values: Vec::with_capacity(rows) }
+    }
+
+    fn check_length(&self, page: &Page, count: usize) -> Result<()> {
+        if count * self.width <= page.values.len() { Ok(()) } else { Err(malformed("a page holds too few values")) }
+    }
+}
+
+impl<T: ArrowPrimitiveType, L: Fn(&[u8], usize) -> T::Native + Copy> Decoder for Fixed<T, L> {
+    fn supports(&self, encoding: Encoding) -> bool {
+        is_coded(encoding) || encoding == Encoding::PLAIN || encoding == Encoding::DELTA_BINARY_PACKED && self.integers
+    }
+
+    fn dictionary(&mut self, page: Page) -> Result<()> {
+        self.check_length(&page, page.count)?;
+        self.dictionary = page;
+        Ok(())
+    }
+
+    fn values(&mut self, page: Page, picks: Picks) -> Result<()> {
+        let (load, mut bytes) = (self.load, &page.values[..]);
+        match page.encoding {
+            Encoding::PLAIN => {
+                self.check_length(&page, picks.count)?;
+                picks.collect(&mut self.values, move |index| load(bytes, index));
+            }
+            Encoding::DELTA_BINARY_PACKED if self.integers => {
+                let all = delta::decode(&mut bytes, picks.count)?;
+                picks.collect(&mut self.values, move |index| T::Native::usize_as(all[index] as usize));
+            }
+            encoding if is_coded(encoding) => {
+                self.codes.clear();
+                hybrid::codes(bytes, picks, self.dictionary.count, &mut self.codes)?;
+                let entries = &self.dictionary.values[..];
+                self.values.extend(self.codes.iter().map(move |&code| load(entries, code as usize)));
+            }
+            _ => return Err(malformed("a page has an encoding that its footer does not list")),
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, nulls: Option<NullBuffer>) -> ArrayRef {
+        Arc::new(PrimitiveArray::<T>::new(spread(self.values, nulls.as_ref()), nulls))
+    }
+}
