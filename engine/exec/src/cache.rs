@@ -101,6 +101,10 @@ impl ColumnCache {
         before
     }
 
+    pub fn was_missed(&self, key: &BlockKey) -> bool {
+        self.missed.contains_key(&self.hasher.hash_one(key))
+    }
+
     /// While it has room, blocks stay; once it evicts, whoever keeps a block alive must pay for it.
     pub fn has_room(&self) -> bool {
         self.blocks.weight() < self.blocks.capacity() / 4 * 3

@@ -100,6 +100,10 @@ impl ParquetFile {
         Ok(ParquetFile { storage: footers.storage().clone(), file: file.clone(), footer })
     }
 
+    pub fn is_local(&self) -> bool {
+ oribi_storage::is_local(&self.file.url)
+}
+
     pub fn row_groups(&self) -> usize {
         self.footer.metadata.num_row_groups()
     }

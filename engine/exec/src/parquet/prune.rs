@@ -49,6 +49,10 @@ fn span(offset: Option<i64>, length: Option<i32>) -> Option<Range<u64>> {
 }
 
 impl ParquetFile {
+    pub fn has_bloom_filter(&self, row_group: usize, column: &FileColumn) -> bool {
+        column.leaf().is_some_and(|leaf| self.footer.chunk(row_group, leaf).bloom_filter_length().is_some())
+    }
+
     /// False only if no row of the column equals one of `values`, which have its SQL type.
     pub async fn may_contain(&self, row_group: usize, column: &FileColumn, values: &[Value]) -> Result<bool> {
         let Some(leaf) = column.leaf() else { return Ok(true) };
@@ -218,7 +222,7 @@ fn whole_dictionary(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
 /// The bytes that a Bloom filter hashes, if only one stored value can equal `value`.
 fn encode(value: &Value, leaf: &Leaf, chunk: &ColumnChunkMetaData, ty: &Type) -> Option<Vec<u8>> {
     let same = match (leaf.ty(), ty) {
-        (Type::Text, Type::Text) | (Type::Int2 | Type::Int4, Type::Int4 | Type::Int8) => true,
+        (Type::Text, Type::Text | Type::Varchar(None)) | (Type::Int2 | Type::Int4, Type::Int4 | Type::Int8) => true,
         (Type::Decimal { scale, .. }, Type::Decimal { scale: wanted, .. }) => scale == *wanted,
         (stored, _) => stored == *ty && *ty != Type::Numeric,
     };

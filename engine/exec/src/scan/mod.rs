@@ -1,5 +1,6 @@
 //! Table scans: skip what cannot match, filter on as few columns as possible, then read the rest.
 
+mod probe;
 mod prune;
 mod row_group;
 
@@ -40,6 +41,7 @@ struct Scanner {
     frontier: Option<(ColumnId, Arc<Frontier>)>,
     filter: Filter,
     fused: Option<Fused>,
+    probes: probe::Probes,
 }
 
 impl Builder {
@@ -75,6 +77,7 @@ impl Builder {
             fused: fused.filter(|_| runtime_filters.is_empty()),
             runtime_filters,
             columns,
+ probes: Default::default(),
         });
         let mut stream = Stream::empty(&self.query);
         let (files, rows) = match &scan.table.data {
@@ -145,6 +148,9 @@ impl Scanner {
 
     /// Scans `count` rows of a row group from `start`.
     fn morsel(&self, group: &RowGroup, start: usize, count: usize) -> Result<Batches> {
+        if count == 0 {
+ return Ok(one(Batch::default()));
+}
         self.meter.count("Rows scanned", count);
         let whole = |id| Ok(group.column(self.position(id))?.slice(start, count));
         let all_of = |ids: &[ColumnId]| -> Result<Batch> {

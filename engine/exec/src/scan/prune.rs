@@ -16,7 +16,7 @@ use crate::meter::Meter;
 
 /// What one row group's footer says of a column.
 #[derive(Default)]
-struct Summary {
+pub(super) struct Summary {
     bounds: Option<(Value, Value)>,
     has_no_null: bool,
     has_only_nulls: bool,
@@ -73,7 +73,7 @@ impl OpenFile {
                     has_only_nulls: nulls == Some(self.parquet.rows(row_group) as u64),
                 }
             }
-            Origin::Constant(Value::Null) => Summary { has_only_nulls: true, ..Summary::default() },
+            Origin::Constant(Value::Null) => Summary::of_nulls(),
             Origin::Constant(value) => {
                 Summary { bounds: Some((value.clone(), value.clone())), has_no_null: true, has_only_nulls: false }
             }
@@ -82,7 +82,7 @@ impl OpenFile {
     }
 }
 
-fn may_be_true(predicate: &Expr, summary: &dyn Fn(ColumnId) -> Summary) -> bool {
+pub(super) fn may_be_true(predicate: &Expr, summary: &dyn Fn(ColumnId) -> Summary) -> bool {
     let of = |expr: &Expr| expr.as_column().map(summary).unwrap_or_default();
     match &predicate.kind {
         ExprKind::And(terms) => terms.iter().all(|term| may_be_true(term, summary)),
@@ -104,9 +104,17 @@ fn may_be_true(predicate: &Expr, summary: &dyn Fn(ColumnId) -> Summary) -> bool 
 
 impl Summary {
     /// Whether some row might have a wanted value, given whether there is one between two bounds.
-    fn has_integer(&self, is_wanted_between: impl Fn(i128, i128) -> bool) -> bool {
+    pub fn has_integer(&self, is_wanted_between: impl Fn(i128, i128) -> bool) -> bool {
         let bounds = self.bounds.as_ref().and_then(|(min, max)| min.as_integer().zip(max.as_integer()));
         !self.has_only_nulls && bounds.is_none_or(|(min, max)| is_wanted_between(min, max))
+    }
+
+    pub fn of_nulls() -> Summary {
+        Summary { has_only_nulls: true, ..Summary::default() }
+    }
+
+    pub fn between(bounds: (Value, Value)) -> Summary {
+        Summary { bounds: Some(bounds), ..Summary::default() }
     }
 
     /// Whether some row might have `column <comparison> value`.

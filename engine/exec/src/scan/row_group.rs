@@ -1,7 +1,9 @@
 //! The columns of one row group: from the cache if they are there, and otherwise decoded when first read.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use oribi_planner::plan::ScanField;
 use oribi_snapshot::{ColumnSource, DataFile};
@@ -40,6 +42,8 @@ pub(super) struct RowGroup {
     /// The stored columns that the cache did not have.
     missing: Vec<usize>,
     chunks: Option<Chunks>,
+    /// If only some of the stored rows can match, the first of them. The row group then has only those.
+    window: Option<usize>,
     decoded: Mutex<Reservation>,
 }
 
@@ -96,6 +100,7 @@ impl RowGroup {
             vectors: origins.iter().map(|_| OnceLock::new()).collect(),
             missing: Vec::new(),
             chunks: None,
+ window: None,
             decoded: Mutex::new(scanner.query.reservation()),
         };
         let cache = &scanner.query.resources.cache;
@@ -123,15 +128,46 @@ impl RowGroup {
     }
 
     pub fn waits_for_network(&self) -> bool {
-        !self.is_cached() && !oribi_storage::is_local(&self.file.file.url)
+        !self.is_cached() && !self.file.parquet.is_local()
     }
 
     pub async fn fetch(&mut self) -> Result<()> {
         if self.chunks.is_none() {
+            let rows = self.file.candidate_rows(self.index, self.may_read_in_part()).await?;
+            if rows.len() < self.rows {
+                self.narrow(rows.clone());
+            }
             let columns: Vec<_> = self.missing.iter().map(|&column| self.stored(column)).collect();
-            self.chunks = Some(self.file.parquet.fetch(self.index, &columns).await?);
+            self.chunks = Some(self.file.parquet.fetch_rows(self.index, &columns, rows).await?);
         }
         Ok(())
+    }
+
+    /// A part cannot be cached, so a local row group that keeps being missed is read whole.
+    fn may_read_in_part(&self) -> bool {
+        let cache = &self.scanner().query.resources.cache;
+        let in_use = |&column: &usize| self.cache_key(column).is_some_and(|key| cache.was_missed(&key));
+        !self.file.parquet.is_local() || !self.missing.iter().any(in_use)
+    }
+
+    fn narrow(&mut self, rows: Range<usize>) {
+        self.scanner().meter.count("Rows skipped by index", self.rows - rows.len());
+        self.missing = (0..self.vectors.len()).filter(|&column| matches!(self.file.origins[column], Origin::Stored(_))).collect();
+        for key in self.missing.iter().filter_map(|&column| self.cache_key(column)).filter(|_| !rows.is_empty()) {
+            self.scanner().query.resources.cache.missed_before(&key);
+        }
+        self.vectors.fill_with(OnceLock::new);
+        (self.window, self.first_row, self.rows) = (Some(rows.start), self.first_row + rows.start as u64, rows.len());
+    }
+
+    /// Turns a selection within the window, or all of it, into one among the stored rows.
+    fn within(&self, start: usize, selected: Option<&BooleanBuffer>) -> BooleanBuffer {
+        let stored = self.file.parquet.rows(self.index);
+        let mut rows = BooleanBufferBuilder::new(stored);
+        rows.append_n(start, false);
+        rows.append_buffer(&selected.cloned().unwrap_or_else(|| BooleanBuffer::new_set(self.rows)));
+        rows.resize(stored);
+        rows.finish()
     }
 
     /// Every row of a column.
@@ -172,7 +208,8 @@ impl RowGroup {
 
     fn decode(&self, column: usize, selected: Option<&BooleanBuffer>) -> Result<Data> {
         let chunks = self.chunks.as_ref().expect("missing columns are fetched before they are read");
-        let array = self.file.parquet.decode(chunks, self.stored(column), selected)?;
+        let windowed = self.window.map(|start| self.within(start, selected));
+let array = self.file.parquet.decode(chunks, self.stored(column), windowed.as_ref().or(selected))?;
         let data = Data::decoded(array, &self.scanner().columns[column].column.ty)?;
         self.decoded.lock().grow(data.memory())?;
         Ok(data)
@@ -185,7 +222,7 @@ impl RowGroup {
 
     fn cache_key(&self, column: usize) -> Option<BlockKey> {
         let scanner = self.scanner();
-        let column = scanner.cache_keys[column].clone().filter(|_| scanner.query.settings().column_cache)?;
+        let column = scanner.cache_keys[column].clone().filter(|_| scanner.query.settings().column_cache && self.window.is_none())?;
         Some(BlockKey { file: self.file.file.clone(), row_group: self.index, column })
     }
 }
