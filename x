@@ -43,9 +43,18 @@ install_requirements() {
     cp "$1" "$installed"
 }
 
+# SeaweedFS is the S3 server of the tests. Debian has no package of it, and without it those tests are skipped.
+install_seaweedfs() {
+    local prefix=${VENV%/*}/seaweedfs
+    if [[ ! -x $prefix/bin/weed ]] && command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge seaweedfs
+    fi
+}
+
 setup() {
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
     install_requirements sql-tests/requirements.txt
+    install_seaweedfs
     install_requirements sql-tests/workloads/tpcds/requirements-texts.txt --no-deps --upgrade --target "$VENV/tpcds"
 }
 

@@ -44,7 +44,7 @@ pub(crate) fn python_tool(name: &str) -> Command {
     Command::new(cache_folder().join("venv/bin").join(name))
 }
 
-fn cache_folder() -> PathBuf {
+pub(crate) fn cache_folder() -> PathBuf {
     dirs::cache_dir().expect("the user has a home folder").join("oribi")
 }
 

@@ -135,6 +135,15 @@ fn cached(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf>
     Ok(path)
 }
 
+/// The lake that a script in `lakes/` writes. It is written again whenever the script changes.
+pub fn scripted_lake(name: &str) -> Result<PathBuf> {
+    let script = source_folder().join(format!("lakes/{name}.py"));
+    cached(&format!("{name}-{}", hex::encode(Md5::digest(fs::read(&script)?))), |folder| {
+        fs::create_dir(folder)?;
+        output_of(python().arg(&script).arg(folder)).map(drop)
+    })
+}
+
 /// The queries of a file in which each has a `-- name` line before it.
 fn named_queries(text: &str) -> Vec<Query> {
     let queries = text.split_terminator(";\n").filter_map(|query| query.trim().strip_prefix("-- ")?.split_once('\n'));

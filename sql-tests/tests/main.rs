@@ -2,6 +2,7 @@
 
 mod conformance;
 mod generated;
+mod lake;
 mod scripts;
 mod workloads;
 
@@ -41,6 +42,7 @@ fn main() -> Result<ExitCode> {
     if !options.record {
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
+        trials.extend(lake::trials());
         trials.extend(workloads::trials(&options));
     }
     if !options.harness.ignored && !options.harness.include_ignored {

@@ -31,6 +31,9 @@ pub use url::{is_local, join, name, normalize};
 /// How many folders deep a walk goes. It also ends a cycle of symbolic links.
 const MAX_FOLDER_DEPTH: usize = 32;
 
+/// A remote file up to this size is fetched and cached whole, whatever part of it is wanted.
+pub const SMALL_FILE_BYTES: u64 = 256 << 10;
+
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub cache_folders: Vec<PathBuf>,
@@ -120,6 +123,11 @@ impl Storage {
         }
         match self.remote(file.url)? {
             None => local::read(file, ranges),
+            Some(remote) if file.size <= SMALL_FILE_BYTES && self.cache.is_some() => {
+                let all = 0..file.size;
+                let whole = remote::read(remote, self.cache.as_ref(), &self.tasks, file, &[all]).await?.remove(0);
+                Ok(ranges.iter().map(|range| whole.slice(range.start as usize..range.end as usize)).collect())
+            }
             Some(remote) => remote::read(remote, self.cache.as_ref(), &self.tasks, file, ranges).await,
         }
     }

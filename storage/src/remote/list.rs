@@ -1,7 +1,7 @@
 //! Listings. A long one is split so that its pages are fetched side by side.
 
 use futures::{StreamExt, TryStreamExt, future, stream};
-use opendal::Entry;
+use opendal::Metadata;
 use opendal::options::ListOptions;
 use oribi_types::Result;
 
@@ -11,6 +11,18 @@ use crate::{Listing, MAX_FOLDER_DEPTH, name, too_deep};
 /// What S3 and GCS return for one request.
 const PAGE_ENTRIES: usize = 1000;
 const CONCURRENT_LISTINGS: usize = 16;
+
+struct Entry {
+    /// That of a folder ends in a slash.
+    path: String,
+    metadata: Metadata,
+}
+
+impl Entry {
+    fn name(&self) -> &str {
+        name(self.path.trim_end_matches('/'))
+    }
+}
 
 impl Remote {
     fn prefix(&self) -> String {
@@ -28,10 +40,13 @@ impl Remote {
         let listed = async {
             let mut lister = self.store.reading.lister_options(prefix, options).await?;
             while let Some(entry) = lister.try_next().await? {
+                let (path, metadata) = entry.into_parts();
+                // OpenDAL doubles a slash in the paths of WebHDFS.
+                let entry = Entry { path: path.replace("//", "/").trim_start_matches('/').to_owned(), metadata };
                 if !wanted(&entry, entries.len()) {
                     break;
                 }
-                if entry.path() != prefix && entry.path() != "/" {
+                if entry.path != prefix {
                     entries.push(entry);
                 }
             }
@@ -42,9 +57,9 @@ impl Remote {
     }
 
     fn add(&self, listing: &mut Listing, entry: &Entry) {
-        match entry.metadata().is_dir() {
-            true => listing.folders.push(self.url(entry.path())),
-            false => listing.files.push(self.object(entry.path(), entry.metadata())),
+        match entry.metadata.is_dir() {
+            true => listing.folders.push(self.url(&entry.path)),
+            false => listing.files.push(self.object(&entry.path, &entry.metadata)),
         }
     }
 
@@ -54,7 +69,7 @@ impl Remote {
         let options = ListOptions { start_after: skips.then(|| format!("{prefix}{after}")), ..Default::default() };
         let mut listing = Listing::default();
         for entry in self.entries(&prefix, options, |_, _| true).await? {
-            if entry.name().trim_end_matches('/') > after.as_str() {
+            if entry.name() > after.as_str() {
                 self.add(&mut listing, &entry);
             }
         }
@@ -76,13 +91,17 @@ impl Remote {
         // Stopping short of a full page keeps the lister from asking for the second.
         let head = PAGE_ENTRIES - 2;
         let mut keys = self.entries(&prefix, from(None), |_, count| count < head).await?;
-        let Some(last) = keys.get(head - 1).map(|entry| entry.path().to_owned()) else { return Ok(keys) };
+        let Some(last) = keys.get(head - 1).map(|entry| entry.path.clone()) else { return Ok(keys) };
 
         // The first page of top-level names gives points at which to cut the rest.
         let options = ListOptions { start_after: Some(last.clone()), ..Default::default() };
         let top = self.entries(&prefix, options, |_, count| count < head).await?;
-        let mut cuts: Vec<&str> =
-            top.iter().filter(|entry| entry.metadata().is_dir()).map(Entry::path).filter(|cut| **cut > *last).collect();
+        let mut cuts: Vec<&str> = top
+            .iter()
+            .filter(|entry| entry.metadata.is_dir())
+            .map(|entry| entry.path.as_str())
+            .filter(|cut| **cut > *last)
+            .collect();
         cuts.sort_unstable();
         let step = cuts.len().div_ceil(CONCURRENT_LISTINGS).max(1);
         let cuts = cuts.into_iter().step_by(step).map(|cut| cut.trim_end_matches('/').to_owned());
@@ -90,7 +109,7 @@ impl Remote {
         starts.sort_unstable();
         let spans = (0..starts.len()).map(|index| {
             let end = starts.get(index + 1).cloned();
-            let within = move |entry: &Entry, _| end.as_deref().is_none_or(|end| entry.path() <= end);
+            let within = move |entry: &Entry, _| end.as_deref().is_none_or(|end| *entry.path <= *end);
             self.entries(&prefix, from(Some(starts[index].clone())), within)
         });
         keys.extend(future::try_join_all(spans).await?.into_iter().flatten());
@@ -102,7 +121,7 @@ impl Remote {
         let mut tree = Listing::default();
         let mut previous = "";
         'keys: for key in keys {
-            let path = key.path();
+            let path = key.path.as_str();
             let before = std::mem::replace(&mut previous, path);
             for (end, _) in path.match_indices('/').filter(|(end, _)| *end >= start) {
                 if !before.starts_with(&path[..=end]) {
@@ -112,7 +131,7 @@ impl Remote {
                     continue 'keys;
                 }
             }
-            if !key.metadata().is_dir() {
+            if !key.metadata.is_dir() {
                 self.add(&mut tree, key);
             }
         }
@@ -128,8 +147,8 @@ impl Remote {
                 .buffer_unordered(CONCURRENT_LISTINGS);
             while let Some(entries) = listings.try_next().await? {
                 for entry in entries {
-                    if entry.metadata().is_dir() && enter(entry.name().trim_end_matches('/')) {
-                        level.push(entry.path().to_owned());
+                    if entry.metadata.is_dir() && enter(entry.name()) {
+                        level.push(entry.path.clone());
                     }
                     self.add(&mut tree, &entry);
                 }

@@ -1,7 +1,6 @@
 //! Estimates for a table's columns, from its footers and a few dictionary page headers.
 
 use std::collections::HashMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use oribi_snapshot::{ColumnSource, ColumnStatistics, DataFile, FileSet, TableColumn};
@@ -9,12 +8,14 @@ use oribi_storage::{Identity, Storage};
 use oribi_types::{Type, Value, column};
 use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::{Footer, Leaf, StoredColumn, chunk_range, find, is_coded, order, widen};
+use super::sample::{Sample, dictionary_entries};
+use super::{Footer, Leaf, StoredColumn, find, order, widen};
 
-/// Enough of a page header to reach a dictionary's number of entries.
-const HEADER_BYTES: u64 = 32;
 /// Bounds the requests that one table's estimates cost.
 const MAX_SAMPLED_COLUMNS: usize = 128;
+
+/// A longer bound may have been cut short, whatever its writer says.
+const MAX_WHOLE_TEXT_BYTES: usize = 32;
 
 /// Running totals, so that a new file costs one footer however many the table has.
 #[derive(Clone, Default)]
@@ -22,6 +23,8 @@ pub struct Census {
     /// The files that have one schema are tallied together.
     groups: Vec<Group>,
     positions: HashMap<Vec<StoredColumn>, usize>,
+    /// How many files were ever added.
+    files: usize,
 }
 
 #[derive(Clone)]
@@ -40,17 +43,9 @@ struct Tally {
     nulls: u64,
     /// The rows of the chunks that gave a null count.
     counted_rows: u64,
+    /// Whether some chunk did not tell its NULLs and its very least and greatest values.
+    vague: bool,
     sample: Option<Sample>,
-}
-
-/// One large chunk, taken as typical.
-#[derive(Clone)]
-struct Sample {
-    values: u64,
-    bounds: Option<(Value, Value)>,
-    distinct: Option<u64>,
-    /// Where the header of its dictionary page is, until that has been read.
-    header: Option<Range<u64>>,
 }
 
 impl Census {
@@ -62,6 +57,7 @@ impl Census {
             self.groups.push(Group { columns, rows: 0, tallies, sampled: Default::default(), sampled_rows: 0 });
             self.groups.len() - 1
         });
+        self.files += 1;
         for row_group in 0..footer.metadata.num_row_groups() {
             self.groups[position].add(file, footer, row_group);
         }
@@ -96,14 +92,15 @@ impl Census {
     pub fn file_set(&self, columns: &[TableColumn], files: Vec<Arc<DataFile>>) -> FileSet {
         let rows = files.iter().map(|file| file.rows).sum();
         let statistics = columns.iter().map(|column| match &column.source {
-            ColumnSource::File(name) => self.statistics(name, &column.ty, rows),
+            ColumnSource::File(name) => self.statistics(name, &column.ty, rows, files.len() == self.files),
             ColumnSource::Partition(index) => partition_statistics(&files, *index, &column.ty),
             ColumnSource::Cell(_) => ColumnStatistics::default(),
         });
         FileSet { statistics: statistics.collect(), files, rows, ..Default::default() }
     }
 
-    fn statistics(&self, name: &str, ty: &Type, rows: u64) -> ColumnStatistics {
+    /// `complete` says that the table still has every file that was counted.
+    fn statistics(&self, name: &str, ty: &Type, rows: u64, complete: bool) -> ColumnStatistics {
         let mut total = Tally::default();
         for group in &self.groups {
             let Some(index) = find(&group.columns, name) else {
@@ -113,7 +110,9 @@ impl Census {
             };
             let (tally, stored) = (&group.tallies[index], &group.columns[index].shape);
             let converted = |bounds: &Option<(Value, Value)>| convert(bounds.as_ref()?, stored.as_leaf()?, ty);
-            extend(&mut total.bounds, converted(&tally.bounds));
+            let bounds = converted(&tally.bounds);
+            total.vague |= tally.vague || stored.as_leaf().is_none() || bounds.is_some() != tally.bounds.is_some();
+            extend(&mut total.bounds, bounds);
             total.nulls += tally.nulls;
             total.counted_rows += tally.counted_rows;
             if let Some(sample) = tally.sample.as_ref().filter(|sample| sample.distinct.is_some())
@@ -126,7 +125,7 @@ impl Census {
         let nulls = nulls.map(|nulls| nulls as u64);
         let values = rows.saturating_sub(nulls.unwrap_or(0));
         let distinct = total.sample.and_then(|sample| sample.extrapolate(values, &total.bounds));
-        ColumnStatistics { bounds: total.bounds, nulls, distinct, exact: false }
+        ColumnStatistics { bounds: total.bounds, nulls, distinct, exact: complete && nulls.is_some() && !total.vague }
     }
 }
 
@@ -148,6 +147,7 @@ impl Group {
                 tally.counted_rows += rows;
             }
             let bounds = footer.recorded_bounds(row_group, leaf, &leaf.ty());
+            tally.vague |= nulls.is_none_or(|nulls| nulls != rows && (nulls > rows || !are_attained(&bounds, chunk)));
             if resample {
                 tally.sample = Some(Sample::new(chunk, rows.saturating_sub(nulls.unwrap_or(0)), bounds.clone()));
             }
@@ -156,50 +156,16 @@ impl Group {
     }
 }
 
-impl Sample {
-    fn new(chunk: &ColumnChunkMetaData, values: u64, bounds: Option<(Value, Value)>) -> Sample {
-        let has_dictionary = chunk.encodings().any(is_coded);
-        // A writer gives up on a dictionary when most values are new.
-        let abandoned =
-            has_dictionary && chunk.page_encoding_stats_mask().is_some_and(|mask| !mask.encodings().all(is_coded));
-        let recorded = chunk.statistics().and_then(|statistics| statistics.distinct_count_opt());
-        let distinct = recorded.or(abandoned.then_some(values));
-        let Range { start, end } = chunk_range(chunk);
-        let header = (has_dictionary && distinct.is_none()).then(|| start..end.min(start + HEADER_BYTES));
-        Sample { values, bounds, distinct, header }
+/// Whether recorded bounds are the chunk's own least and greatest values. Those of floats leave out NaN.
+fn are_attained(bounds: &Option<(Value, Value)>, chunk: &ColumnChunkMetaData) -> bool {
+    match bounds {
+        Some((Value::Text(min), Value::Text(max))) => {
+            min.len().max(max.len()) <= MAX_WHOLE_TEXT_BYTES
+                && chunk.statistics().is_some_and(|statistics| statistics.min_is_exact() && statistics.max_is_exact())
+        }
+        Some((min, _)) => matches!(min, Value::Bool(_) | Value::Int(_) | Value::Wide(_)),
+        None => false,
     }
-
-    /// The distinct values among all `values` of the column, which lie within `bounds`.
-    fn extrapolate(&self, values: u64, bounds: &Option<(Value, Value)>) -> Option<u64> {
-        let (drawn, seen) = (self.values as f64, self.distinct?.min(self.values) as f64);
-        // A chunk of a sorted column covers a part of the range, and each other part has values of its own.
-        let parts = width(bounds).zip(width(&self.bounds)).map_or(1.0, |(all, own)| all / own);
-        let parts = parts.min(values as f64 / drawn).max(1.0);
-        let pool = pool_size(drawn, seen) * parts;
-        let estimate = expected_distinct(values as f64, pool).min(width(bounds).unwrap_or(f64::MAX));
-        Some(estimate.round() as u64).filter(|&estimate| estimate > 0)
-    }
-}
-
-/// How many integers the bounds span.
-fn width(bounds: &Option<(Value, Value)>) -> Option<f64> {
-    let (min, max) = bounds.as_ref()?;
-    Some(max.as_integer()?.abs_diff(min.as_integer()?) as f64 + 1.0)
-}
-
-/// How many different values turn up in `drawn` draws from a pool.
-fn expected_distinct(drawn: f64, pool: f64) -> f64 {
-    -pool * (-drawn / pool).exp_m1()
-}
-
-/// The inverse of [`expected_distinct`], by bisection.
-fn pool_size(drawn: f64, seen: f64) -> f64 {
-    let (mut low, mut high) = (seen, 1e18);
-    for _ in 0..40 {
-        let middle = (low * high).sqrt();
-        if expected_distinct(drawn, middle) < seen { low = middle } else { high = middle }
-    }
-    low
 }
 
 fn extend(bounds: &mut Option<(Value, Value)>, other: Option<(Value, Value)>) {
@@ -226,30 +192,12 @@ fn convert((min, max): &(Value, Value), leaf: &Leaf, ty: &Type) -> Option<(Value
 fn partition_statistics(files: &[Arc<DataFile>], index: usize, ty: &Type) -> ColumnStatistics {
     let nulls = files.iter().filter(|file| file.partition[index].is_null()).map(|file| file.rows).sum();
     let runs = files.chunk_by(|a, b| a.partition[index] == b.partition[index]);
+    let runs = runs.filter(|run| run.iter().any(|file| file.rows > 0));
     let values: foldhash::HashSet<&Value> = runs.map(|run| &run[0].partition[index]).filter(|v| !v.is_null()).collect();
     let mut bounds = None;
-    if ty.orders_as_integer() || *ty == Type::Text {
+    let exact = ty.orders_as_integer() || *ty == Type::Text;
+    if exact {
         values.iter().for_each(|&value| extend(&mut bounds, Some((value.clone(), value.clone()))));
     }
-    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(values.len() as u64), exact: false }
-}
-
-/// Reads a Thrift `PageHeader` as far as `dictionary_page_header.num_values`. All fields before it are `i32`s.
-fn dictionary_entries(header: &[u8]) -> Option<u64> {
-    const I32: u8 = 5;
-    const DICTIONARY_HEADER_FIELD: u8 = 7;
-    let mut bytes = header.iter().copied();
-    let mut field = 0u8;
-    loop {
-        let tag = bytes.next()?;
-        if field == DICTIONARY_HEADER_FIELD {
-            let length = bytes.clone().take(5).position(|byte| byte < 0x80)? + 1;
-            let zigzag = bytes.take(length).enumerate().map(|(i, byte)| u64::from(byte & 0x7f) << (7 * i)).sum::<u64>();
-            return (tag == 1 << 4 | I32).then_some(zigzag >> 1);
-        }
-        field = field.checked_add(tag >> 4)?;
-        if field != DICTIONARY_HEADER_FIELD {
-            bytes.find(|&byte| byte < 0x80).filter(|_| tag & 0xf == I32)?;
-        }
-    }
+    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(values.len() as u64), exact }
 }

@@ -3,6 +3,7 @@
 mod bounds;
 mod census;
 mod leaf;
+mod sample;
 mod shape;
 mod widen;
 
@@ -35,13 +36,13 @@ const ENCRYPTED_MAGIC: &[u8] = b"PARE";
 const TRAILER_BYTES: usize = 8;
 /// How much of a file's end is read in the hope that it holds the whole footer.
 const LOCAL_TAIL_BYTES: u64 = 16 << 10;
-const REMOTE_TAIL_BYTES: u64 = 256 << 10;
+const REMOTE_TAIL_BYTES: u64 = oribi_storage::SMALL_FILE_BYTES;
 const MAX_FOOTER_BYTES: u64 = 512 << 20;
 const MAX_ROW_GROUP_ROWS: i64 = i32::MAX as i64;
 const CACHE_BYTES: u64 = 256 << 20;
 /// Few entries make few shards, and so room in each for a large footer.
 const CACHE_ENTRIES_HINT: usize = 64;
-pub(crate) const CONCURRENT_FOOTERS: usize = 32;
+pub(crate) const CONCURRENT_FOOTERS: usize = 64;
 
 /// Reads Parquet footers, and keeps the recently used ones.
 pub struct Footers {

@@ -101,8 +101,8 @@ impl ParquetFile {
     }
 
     pub fn is_local(&self) -> bool {
- oribi_storage::is_local(&self.file.url)
-}
+        oribi_storage::is_local(&self.file.url)
+    }
 
     pub fn row_groups(&self) -> usize {
         self.footer.metadata.num_row_groups()

@@ -77,7 +77,7 @@ impl Builder {
             fused: fused.filter(|_| runtime_filters.is_empty()),
             runtime_filters,
             columns,
- probes: Default::default(),
+            probes: Default::default(),
         });
         let mut stream = Stream::empty(&self.query);
         let (files, rows) = match &scan.table.data {
@@ -149,8 +149,8 @@ impl Scanner {
     /// Scans `count` rows of a row group from `start`.
     fn morsel(&self, group: &RowGroup, start: usize, count: usize) -> Result<Batches> {
         if count == 0 {
- return Ok(one(Batch::default()));
-}
+            return Ok(one(Batch::default()));
+        }
         self.meter.count("Rows scanned", count);
         let whole = |id| Ok(group.column(self.position(id))?.slice(start, count));
         let all_of = |ids: &[ColumnId]| -> Result<Batch> {

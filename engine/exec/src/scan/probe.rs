@@ -56,12 +56,23 @@ impl OpenFile {
         })
     }
 
-    async fn probe(&self, row_group: usize, position: usize, column: &FileColumn, by_page: bool) -> Result<Range<usize>> {
+    async fn probe(
+        &self,
+        row_group: usize,
+        position: usize,
+        column: &FileColumn,
+        by_page: bool,
+    ) -> Result<Range<usize>> {
         let id = self.scanner.columns[position].column.id;
         // Only predicates that summaries can decide, and that no NULL passes.
         let rejects_null = |predicate: &&Expr| !may_be_true(predicate, &|_| Summary::of_nulls());
-        let predicates: Vec<_> =
-            self.scanner.predicates.iter().filter(|predicate| predicate.columns() == [id]).filter(rejects_null).collect();
+        let predicates: Vec<_> = self
+            .scanner
+            .predicates
+            .iter()
+            .filter(|predicate| predicate.columns() == [id])
+            .filter(rejects_null)
+            .collect();
         for &predicate in &predicates {
             if let Some(values) = sought_values(predicate)
                 && !self.parquet.may_contain(row_group, column, values).await?

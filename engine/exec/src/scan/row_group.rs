@@ -100,7 +100,7 @@ impl RowGroup {
             vectors: origins.iter().map(|_| OnceLock::new()).collect(),
             missing: Vec::new(),
             chunks: None,
- window: None,
+            window: None,
             decoded: Mutex::new(scanner.query.reservation()),
         };
         let cache = &scanner.query.resources.cache;
@@ -152,7 +152,8 @@ impl RowGroup {
 
     fn narrow(&mut self, rows: Range<usize>) {
         self.scanner().meter.count("Rows skipped by index", self.rows - rows.len());
-        self.missing = (0..self.vectors.len()).filter(|&column| matches!(self.file.origins[column], Origin::Stored(_))).collect();
+        self.missing =
+            (0..self.vectors.len()).filter(|&column| matches!(self.file.origins[column], Origin::Stored(_))).collect();
         for key in self.missing.iter().filter_map(|&column| self.cache_key(column)).filter(|_| !rows.is_empty()) {
             self.scanner().query.resources.cache.missed_before(&key);
         }
@@ -209,7 +210,7 @@ impl RowGroup {
     fn decode(&self, column: usize, selected: Option<&BooleanBuffer>) -> Result<Data> {
         let chunks = self.chunks.as_ref().expect("missing columns are fetched before they are read");
         let windowed = self.window.map(|start| self.within(start, selected));
-let array = self.file.parquet.decode(chunks, self.stored(column), windowed.as_ref().or(selected))?;
+        let array = self.file.parquet.decode(chunks, self.stored(column), windowed.as_ref().or(selected))?;
         let data = Data::decoded(array, &self.scanner().columns[column].column.ty)?;
         self.decoded.lock().grow(data.memory())?;
         Ok(data)
@@ -222,7 +223,9 @@ let array = self.file.parquet.decode(chunks, self.stored(column), windowed.as_re
 
     fn cache_key(&self, column: usize) -> Option<BlockKey> {
         let scanner = self.scanner();
-        let column = scanner.cache_keys[column].clone().filter(|_| scanner.query.settings().column_cache && self.window.is_none())?;
+        let column = scanner.cache_keys[column]
+            .clone()
+            .filter(|_| scanner.query.settings().column_cache && self.window.is_none())?;
         Some(BlockKey { file: self.file.file.clone(), row_group: self.index, column })
     }
 }
