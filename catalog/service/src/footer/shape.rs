@@ -1,6 +1,6 @@
 //! The columns of one file, as trees of lists, structs and maps over its leaves.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
@@ -54,6 +54,26 @@ impl Shape {
             Shape::List(element) => element.leaves(),
             Shape::Struct(fields) => fields.iter().flat_map(|field| field.shape.leaves()).collect(),
             Shape::Map(keys, values) => [keys.leaves(), values.leaves()].concat(),
+        }
+    }
+
+    /// Without the struct fields that `ty` does not name. A struct keeps at least one, which tells where it is NULL.
+    pub fn narrowed(&self, ty: &Type) -> Shape {
+        match (self, ty) {
+            (Shape::List(stored), Type::Array(element)) => Shape::List(Box::new(stored.narrowed(element))),
+            (Shape::Struct(stored), Type::Record(fields)) => {
+                let mut wanted: BTreeMap<usize, &Type> =
+                    fields.iter().filter_map(|field| Some((find(stored, &field.name)?, &field.ty))).collect();
+                if wanted.is_empty() {
+                    wanted.insert(0, &Type::Unknown);
+                }
+                let field = |(index, ty): (usize, &Type)| {
+                    let StoredColumn { name, shape, nullable } = &stored[index];
+                    StoredColumn { name: name.clone(), shape: shape.narrowed(ty), nullable: *nullable }
+                };
+                Shape::Struct(wanted.into_iter().map(field).collect())
+            }
+            _ => self.clone(),
         }
     }
 

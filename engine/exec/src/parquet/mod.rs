@@ -123,7 +123,7 @@ impl ParquetFile {
             (shape, ty) = (&stored[index].shape, &fields[step].ty);
         }
         let absent = shape.as_leaf().is_some_and(|leaf| leaf.kind == Kind::AlwaysNull);
-        Ok((!absent).then(|| FileColumn { shape: shape.clone(), ty: ty.clone(), root, depth: path.len() }))
+        Ok((!absent).then(|| FileColumn { shape: shape.narrowed(ty), ty: ty.clone(), root, depth: path.len() }))
     }
 
     /// Values of the column's SQL type between which, in PostgreSQL's order, all but NULLs surely lie.
