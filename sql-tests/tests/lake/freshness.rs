@@ -49,7 +49,7 @@ fn changes_appear_by_themselves() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let lake = folder.path();
     put(lake, "t/k=1/a.parquet", one_row(1)?)?;
-    let server = serve(lake, "100ms")?;
+    let server = serve(lake, "0.1")?;
     let client = server.connect()?;
     // A file that is still being written harms nothing.
     put(lake, "t/k=1/b.parquet", one_row(1)?[..50].to_vec())?;

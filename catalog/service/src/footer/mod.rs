@@ -2,21 +2,20 @@
 
 mod bounds;
 mod census;
+mod damage;
 mod leaf;
 mod sample;
 mod shape;
 mod widen;
 
-use std::fmt::Display;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use oribi_snapshot::{ColumnStatistics, DataFile, FileSet, TableColumn};
 use oribi_storage::{Identity, Object, Storage};
-use oribi_types::{Error, Result, Value, error};
+use oribi_types::{Result, Value, error};
 use parquet::basic::Encoding;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use quick_cache::Weighter;
@@ -24,6 +23,7 @@ use quick_cache::sync::Cache;
 
 pub use bounds::order;
 pub(crate) use census::Census;
+pub use damage::{damaged, parse};
 pub use leaf::{Kind, Leaf, Unit};
 pub(crate) use shape::settled;
 pub use shape::{Shape, StoredColumn, find, unannotated};
@@ -70,23 +70,6 @@ impl<K> Weighter<K, Arc<Footer>> for ByMemory {
 
 pub fn identity(file: &DataFile) -> Identity<'_> {
     Identity { url: &file.url, size: file.size, version: &file.version }
-}
-
-pub fn damaged(url: &str, cause: impl Display) -> Error {
-    error!(DataCorrupted, "Parquet file \"{url}\" is damaged: {cause}")
-}
-
-/// Runs a parser of a file's bytes. The parquet crate panics on some damage, which is not our bug.
-pub fn parse<T>(url: &str, parser: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(parser)) {
-        Ok(Ok(value)) => Ok(value),
-        Ok(Err(parquet::errors::ParquetError::NYI(feature))) => {
-            Err(error!(FeatureNotSupported, "Parquet file \"{url}\" uses what is not supported: {feature}"))
-        }
-        Ok(Err(parquet::errors::ParquetError::General(cause))) => Err(damaged(url, cause)),
-        Ok(Err(cause)) => Err(damaged(url, cause)),
-        Err(_) => Err(damaged(url, "its contents contradict each other")),
-    }
 }
 
 /// Where the pages of a column chunk lie. Some writers give 0 as the offset of a page that they did not write.

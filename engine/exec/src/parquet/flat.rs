@@ -26,7 +26,7 @@ pub struct Picks<'a> {
 }
 
 /// Collects the picked values of one physical type, with no gaps for NULLs.
-pub trait Decoder {
+pub trait Decoder: Send {
     fn supports(&self, encoding: Encoding) -> bool;
     fn dictionary(&mut self, page: Page) -> Result<()>;
     fn values(&mut self, page: Page, picks: Picks) -> Result<()>;

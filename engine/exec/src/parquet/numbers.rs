@@ -45,7 +45,7 @@ impl<T: ArrowPrimitiveType<Native: Pod>> Numbers<T> {
     pub fn with_loader(
         rows: usize,
         width: usize,
-        load: impl Fn(&[u8], usize) -> T::Native + Copy + 'static,
+        load: impl Fn(&[u8], usize) -> T::Native + Copy + Send + 'static,
     ) -> Box<dyn Decoder> {
         Box::new(Fixed::<T, _>::new(rows, width, load))
     }
@@ -62,7 +62,7 @@ impl<T: ArrowPrimitiveType, L> Fixed<T, L> {
     }
 }
 
-impl<T: ArrowPrimitiveType, L: Fn(&[u8], usize) -> T::Native + Copy> Decoder for Fixed<T, L> {
+impl<T: ArrowPrimitiveType, L: Fn(&[u8], usize) -> T::Native + Copy + Send> Decoder for Fixed<T, L> {
     fn supports(&self, encoding: Encoding) -> bool {
         is_coded(encoding) || encoding == Encoding::PLAIN || encoding == Encoding::DELTA_BINARY_PACKED && self.integers
     }

@@ -115,7 +115,7 @@ impl Strings {
     }
 
     fn resolve_codes(&mut self) {
-        self.views.reserve(self.rows - self.views.len());
+        self.views.reserve(self.rows.saturating_sub(self.views.len()));
         let entries = &self.entries[..];
         self.views.extend(self.codes.drain(..).map(|code| entries[code as usize]));
     }
