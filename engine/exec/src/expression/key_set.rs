@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::data::hash::mix;
 use crate::data::{Bounds, Ints, NO_CODE, Offset, with_offsets};
-use crate::simd::multiversion;
+use crate::simd::{keep_set_bits, multiversion};
 
 /// About 0.5% of absent keys pass at this density, with four bits set per key.
 const BLOOM_BITS_PER_KEY: usize = 16;
 /// Looking for a key within a row group's range gives up past this many bits.
 const MAX_SEARCHED_BITS: u64 = 1 << 20;
+
+/// As wide as a vector register, so that one can be loaded at any code.
+const PADDING_WORDS: usize = 4;
 
 /// Says for sure that an integer is not among the keys.
 pub(crate) struct KeySet {
@@ -30,9 +33,9 @@ enum Members {
 pub(crate) struct Bitmap(Box<[AtomicU64]>);
 
 impl Bitmap {
-    /// One bit for each code up to `max_code`, and a last word that stays clear for every other.
+    /// One bit for each code up to `max_code`, and last words that stay clear for every other.
     pub fn of_codes(max_code: u64) -> Bitmap {
-        Bitmap::of_words(max_code as usize / 64 + 2)
+        Bitmap::of_words(max_code as usize / 64 + 1 + PADDING_WORDS)
     }
 
     pub fn of_hashes(keys: usize) -> Bitmap {
@@ -121,7 +124,10 @@ impl KeySet {
         let delta = ints.bounds.base.wrapping_sub(self.bounds.base) as u64;
         match &self.members {
             Members::WholeRange => {}
-            Members::Exactly(bitmap) => with_offsets!(&ints.offsets, codes => keep_set(codes, delta, &bitmap.0, mask)),
+            Members::Exactly(bitmap) => with_offsets!(&ints.offsets, codes => {
+                let done = keep_set_bits(codes, delta, &bitmap.0, mask);
+                keep_set(&codes[done..], delta, &bitmap.0, &mut mask[done..]);
+            }),
             Members::Probably(bitmap) => {
                 with_offsets!(&ints.offsets, codes => keep_hashed(codes, delta, &bitmap.0, mask))
             }
