@@ -35,7 +35,12 @@ impl Groups {
     }
 
     pub fn len(&self) -> usize {
-        if self.keys.is_empty() { 1 } else { self.numbering.len() }
+        self.lone_interner().map_or_else(|| if self.keys.is_empty() { 1 } else { self.numbering.len() }, Interner::len)
+    }
+
+    /// The interner of the only key, whose ids are then the groups' numbers.
+    fn lone_interner(&self) -> Option<&Interner> {
+        if let [only] = self.keys.as_slice() { only.interner.as_ref() } else { None }
     }
 
     pub fn memory(&self) -> usize {
@@ -59,11 +64,11 @@ impl Groups {
         if self.keys.is_empty() || rows == 0 {
             return Ok(vec![0; rows].into());
         }
+        let before = self.len();
         let codes = columns.iter().enumerate().map(|(index, column)| self.encode(index, column));
         let codes = codes.collect::<Result<Vec<_>>>()?;
-        let before = self.numbering.len();
-        let groups = self.numbering.assign(&codes);
-        if self.numbering.len() > before && self.keys.iter().any(|key| key.originals.is_some()) {
+        let groups = if self.lone_interner().is_some() { codes[0].positions() } else { self.numbering.assign(&codes).into() };
+        if self.len() > before && self.keys.iter().any(|key| key.originals.is_some()) {
             let first_rows = first_rows(&groups, before);
             for (key, column) in self.keys.iter_mut().zip(columns) {
                 if let Some(originals) = &mut key.originals {
@@ -71,26 +76,28 @@ impl Groups {
                 }
             }
         }
-        Ok(groups.into())
+        Ok(groups)
     }
 
     /// The rows whose keys have not been seen before, in this batch or another.
     pub fn unseen(&mut self, rows: usize, columns: &[Column]) -> Result<Positions> {
-        let before = self.numbering.len();
+        let before = if self.keys.is_empty() { 0 } else { self.len() };
         Ok(first_rows(&self.assign(rows, columns)?, before))
     }
 
     /// Each key's value for each group.
     pub fn finish(self) -> Result<Vec<Column>> {
-        if self.numbering.len() == 0 {
+        if self.len() == 0 {
             return Ok(self.keys.iter().map(|key| new_empty_array(&key.ty.arrow()).into()).collect());
         }
-        let values = |(key, codes): (Key, Ints)| match (key.originals, key.interner) {
-            (Some(originals), _) => Ok(concat(&originals)?.into()),
-            (None, Some(interner)) => Ok(interner.into_text(codes).into()),
-            (None, None) => Ok(Data::Ints(codes, key.ty.layout()).into()),
+        let mut codes = self.numbering.keys().into_iter();
+        let values = |key: Key| match (key.originals, key.interner, codes.next()) {
+            (Some(originals), ..) => Ok(concat(&originals)?.into()),
+            (None, Some(interner), Some(codes)) => Ok(interner.into_text(&codes).into()),
+            (None, Some(interner), None) => Ok(interner.into_entries().into()),
+            (None, None, codes) => Ok(Data::Ints(codes.expect("integer keys are numbered"), key.ty.layout()).into()),
         };
-        self.keys.into_iter().zip(self.numbering.keys()).map(values).collect()
+        self.keys.into_iter().map(values).collect()
     }
 
     fn encode(&mut self, index: usize, column: &Column) -> Result<Ints> {

@@ -11,7 +11,7 @@ use crate::data::hash::hash_rows;
 use crate::data::{BATCH_ROWS, Batch, mask};
 use crate::expression::comparable_column;
 use crate::piece::{Piece, by_hash, concat_batches, load_all, partition, partition_count, total_bytes};
-use crate::pipeline::{Source, in_batches};
+use crate::pipeline::{Pace, Source, in_batches};
 
 /// A partition's table fits in the CPU's own cache.
 const PARTITION_ROWS: usize = 1 << 15;
@@ -21,14 +21,13 @@ const MAX_OVERLAP: usize = 8;
 impl Aggregator {
     pub(super) async fn merge(self: Arc<Self>, mut sinks: Vec<PartialSink>) -> Result<Source> {
         sinks.retain(|sink| sink.table.is_some() || !sink.partials.is_empty());
-        if let [only] = sinks.as_mut_slice()
-            && only.partials.is_empty()
-            && let Some(mut table) = only.table.take()
-        {
-            table.assign(&self.standing)?;
-            return self.meter.time(|| table.finish(Output::Final)).map(Source::of_batch);
+        let sizes = || sinks.iter().flat_map(|sink| &sink.table).map(|table| table.groups.len());
+        let (groups, largest) = (sizes().sum::<usize>(), sizes().max().unwrap_or(0));
+        // One thread adds all but the largest table's groups; partitions share all groups among all threads.
+        let is_cheap_alone = groups - largest <= PARTITION_ROWS.max(groups / self.query.threads());
+        if is_cheap_alone && sinks.iter().all(|sink| sink.partials.is_empty() && sink.has_spare_memory()) {
+            return self.merge_into_largest(sinks).await.map(Source::of_batch);
         }
-        let groups = sinks.iter().flat_map(|sink| &sink.table).map(|table| table.groups.len()).sum();
         let flush = |mut sink: PartialSink| sink.flush().map(|()| sink.partials);
         let partials: Vec<Partial> =
             self.query.parallel(groups, &self.meter, sinks, flush).await?.into_iter().flatten().collect();
@@ -42,6 +41,20 @@ impl Aggregator {
         Ok(Source::of(partitions, &self.meter.clone(), move |(pieces, standing)| {
             self.merge_partition(&pieces, &standing).map(in_batches)
         }))
+    }
+
+    async fn merge_into_largest(self: &Arc<Self>, mut sinks: Vec<PartialSink>) -> Result<Batch> {
+        let mut tables: Vec<Table> = sinks.iter_mut().filter_map(|sink| sink.table.take()).collect();
+        tables.sort_by_key(|table| table.groups.len());
+        let (mut largest, mut pace) = (tables.pop().map_or_else(|| Table::new(self), Ok)?, Pace::start());
+        for table in tables {
+            for partial in self.meter.time(|| table.finish(Output::Partial))?.chunks(BATCH_ROWS) {
+                self.meter.time(|| largest.merge(&partial))?;
+                pace.step().await;
+            }
+        }
+        largest.assign(&self.standing)?;
+        self.meter.time(|| largest.finish(Output::Final))
     }
 
     /// Aggregates input rows that have their keys, a whole partition at a time.

@@ -5,13 +5,13 @@
 //! range is small, and otherwise in a hash table.
 
 use crate::data::hash::mix;
-use crate::data::{Bounds, Ints};
+use crate::data::hash_index::{HashIndex, PREFETCH_DISTANCE, UNKNOWN};
+use crate::data::{BATCH_ROWS, Bounds, Ints, mask};
 use crate::simd::prefetch;
 
 const MAX_ARRAY_BITS: u32 = 22;
 /// An array may have this many entries for each row seen, which bounds the cost of clearing it.
 const ARRAY_ENTRIES_PER_ROW: usize = 32;
-const PREFETCH_DISTANCE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Numbering {
@@ -31,14 +31,13 @@ struct Field {
     shift: u32,
 }
 
-/// Entries hold a group's number plus one, so that zero is empty.
 #[derive(Default)]
 enum Index {
     #[default]
     Ascending,
+    /// Each word's group plus one, so that zero is empty.
     Array(Vec<u32>),
-    /// Open addressing. The high half of an entry is that of its hash.
-    Hashed(Vec<u64>),
+    Hashed(HashIndex),
 }
 
 impl Numbering {
@@ -50,7 +49,7 @@ impl Numbering {
         let index = match &self.index {
             Index::Ascending => 0,
             Index::Array(entries) => size_of_val(entries.as_slice()),
-            Index::Hashed(entries) => size_of_val(entries.as_slice()),
+            Index::Hashed(index) => index.memory(),
         };
         index + self.words.capacity() * size_of::<u64>()
     }
@@ -67,7 +66,7 @@ impl Numbering {
     /// The first key of the last group, if no group has a greater one than a later group has.
     pub fn ascends_to(&self) -> Option<i64> {
         let field = self.fields.first()?;
-        let mut codes = self.words.iter().skip(field.word).step_by(self.width).map(|word| field.code(*word));
+        let mut codes = self.words.iter().skip(field.word).step_by(self.width).map(field.decoder());
         let is_sorted = matches!(self.index, Index::Ascending) || codes.clone().is_sorted();
         let last = codes.next_back().filter(|&code| is_sorted && code <= field.bounds.span)?;
         Some(field.bounds.base.wrapping_add_unsigned(last))
@@ -76,9 +75,11 @@ impl Numbering {
     /// Each key's value for each group.
     pub fn keys(&self) -> Vec<Ints> {
         let key = |field: &Field| {
-            let words = self.words.iter().skip(field.word).step_by(self.width);
-            let padded = Ints::from_codes(&words.map(|word| field.code(*word)).collect::<Vec<_>>(), field.bounds);
-            padded.tightened()
+            let codes = match self.width {
+                1 => self.words.iter().map(field.decoder()).collect(),
+                width => self.words.chunks_exact(width).map(|words| &words[field.word]).map(field.decoder()).collect(),
+            };
+            Ints::tightened(codes, field.bounds)
         };
         self.fields.iter().map(key).collect()
     }
@@ -96,8 +97,8 @@ impl Numbering {
         match self.index {
             Index::Ascending if still_ascends() => {}
             Index::Array(_) => {}
-            Index::Hashed(ref entries) if !self.suits_array() && (self.len() + groups.len()) * 2 <= entries.len() => {}
-            _ => self.reindex(groups.len()),
+            Index::Hashed(_) if !self.suits_array() => {}
+            _ => self.reindex(),
         }
         self.number(&words, &mut groups);
         groups
@@ -124,7 +125,7 @@ impl Numbering {
         if !self.words.is_empty() {
             self.words = self.pack(&known);
             if !matches!(self.index, Index::Ascending) || self.width > 1 {
-                self.reindex(0);
+                self.reindex();
             }
         }
     }
@@ -150,12 +151,12 @@ impl Numbering {
         self.width == 1 && self.bits <= MAX_ARRAY_BITS && 1 << self.bits <= self.rows_seen * ARRAY_ENTRIES_PER_ROW
     }
 
-    fn reindex(&mut self, room: usize) {
+    fn reindex(&mut self) {
         let groups = self.len();
         self.index = if self.suits_array() {
             Index::Array(vec![0; 1 << self.bits])
         } else {
-            Index::Hashed(vec![0; ((groups + room) * 3).next_power_of_two().max(2)])
+            Index::Hashed(HashIndex::default())
         };
         let words = std::mem::take(&mut self.words);
         self.words.reserve(words.len());
@@ -175,18 +176,24 @@ impl Numbering {
                     *group = *entry - 1;
                 }
             }
-            Index::Hashed(entries) => match self.width {
-                1 => number_hashed(&mut self.words, entries, 1, words, groups),
-                2 => number_hashed(&mut self.words, entries, 2, words, groups),
-                width => number_hashed(&mut self.words, entries, width, words, groups),
-            },
+            Index::Hashed(index) => {
+                for (words, groups) in words.chunks(BATCH_ROWS * self.width).zip(groups.chunks_mut(BATCH_ROWS)) {
+                    match self.width {
+                        1 => number_hashed(&mut self.words, index, 1, words, groups),
+                        2 => number_hashed(&mut self.words, index, 2, words, groups),
+                        width => number_hashed(&mut self.words, index, width, words, groups),
+                    }
+                }
+            }
         }
     }
 }
 
 impl Field {
-    fn code(&self, word: u64) -> u64 {
-        word >> self.shift & u64::MAX.unbounded_shr(u64::BITS - self.bounds.bits())
+    /// From a word to this field's code.
+    fn decoder(&self) -> impl Fn(&u64) -> u64 + Clone {
+        let (shift, bits) = (self.shift, u64::MAX.unbounded_shr(u64::BITS - self.bounds.bits()));
+        move |word| word >> shift & bits
     }
 }
 
@@ -215,26 +222,28 @@ fn number_runs(known: &mut Vec<u64>, words: &[u64], groups: &mut [u32]) {
 
 /// Inlined so that a constant `width` unrolls.
 #[inline(always)]
-fn number_hashed(known: &mut Vec<u64>, entries: &mut [u64], width: usize, words: &[u64], groups: &mut [u32]) {
-    const TAG: u64 = u64::MAX << 32;
+fn number_hashed(known: &mut Vec<u64>, index: &mut HashIndex, width: usize, words: &[u64], groups: &mut [u32]) {
     let hash = |key: &[u64]| key.iter().fold(0, |hash: u64, word| mix(hash.rotate_left(23) ^ word));
+    let differs = |a: &[u64], b: &[u64]| a.iter().zip(b).fold(0, |bits, (a, b)| bits | a ^ b) != 0;
     let hashes: Vec<u64> = words.chunks_exact(width).map(hash).collect();
-    let (shift, last) = (entries.len().leading_zeros() + 1, entries.len() - 1);
-    for (row, (group, key)) in groups.iter_mut().zip(words.chunks_exact(width)).enumerate() {
-        prefetch(&entries[(hashes[(row + PREFETCH_DISTANCE).min(hashes.len() - 1)] >> shift) as usize]);
-        let (mut slot, tag) = ((hashes[row] >> shift) as usize, hashes[row] & TAG);
-        *group = loop {
-            let entry = entries[slot];
-            if entry == 0 {
-                known.extend_from_slice(key);
-                entries[slot] = tag | (known.len() / width) as u64;
-                break (known.len() / width - 1) as u32;
-            }
-            let group = entry as u32 - 1;
-            if entry & TAG == tag && known[group as usize * width..][..width].iter().zip(key).all(|(a, b)| a == b) {
-                break group;
-            }
-            slot = (slot + 1) & last;
-        };
+    groups.copy_from_slice(&index.guess(&hashes));
+    let mut is_wrong = vec![1; groups.len()];
+    if let Some(last) = (known.len() / width).checked_sub(1) {
+        let guessed = |row: usize| &known[last.min(groups[row] as usize) * width..][..width];
+        for (row, (is_wrong, key)) in is_wrong.iter_mut().zip(words.chunks_exact(width)).enumerate() {
+            prefetch(&guessed((row + PREFETCH_DISTANCE).min(groups.len() - 1))[0]);
+            *is_wrong = u8::from((groups[row] == UNKNOWN) | differs(guessed(row), key));
+        }
+    }
+    let rows = mask::positions(&is_wrong);
+    index.reserve(rows.len());
+    for (position, &row) in rows.iter().enumerate() {
+        index.prefetch(hashes[rows[(position + PREFETCH_DISTANCE / 2).min(rows.len() - 1)] as usize]);
+        let key = &words[row as usize * width..][..width];
+        let group = index.number(hashes[row as usize], |group| !differs(&known[group * width..][..width], key));
+        if group * width == known.len() {
+            known.extend_from_slice(key);
+        }
+        groups[row as usize] = group as u32;
     }
 }

@@ -46,6 +46,11 @@ impl PartialSink {
         PartialSink { aggregator, table: None, reservation, rows: 0, last_morsel: 0, passing: 0, partials: Vec::new() }
     }
 
+    /// Whether the table may grow to hold the groups of another as large.
+    pub fn has_spare_memory(&self) -> bool {
+        self.table.as_ref().is_none_or(|table| table.memory() * 4 <= self.aggregator.query.working_memory())
+    }
+
     pub fn flush(&mut self) -> Result<()> {
         let Some(table) = self.table.take() else { return Ok(()) };
         let last = table.groups.ascends_to();

@@ -7,6 +7,7 @@ use oribi_codegen::Fold;
 use oribi_functions::Accumulator;
 use oribi_types::{Layout, Result};
 
+use super::calls::General;
 use super::totals::Total;
 use super::{Aggregator, Groups};
 use crate::data::{Batch, Bounds, Column, Data, Ints, Offset, Positions};
@@ -87,8 +88,12 @@ impl States {
                 total.update(measure, batch, groups, count)?;
             }
         }
-        let mut generals = aggregator.generals.iter().zip(&mut self.accumulators);
-        generals.try_for_each(|(call, accumulator)| call.update(accumulator.as_mut(), batch, groups, count))
+        let mut accumulators = self.accumulators.iter_mut();
+        for calls in aggregator.generals.chunk_by(General::takes_same_rows) {
+            let rows = calls[0].rows(batch, groups)?;
+            calls.iter().zip(&mut accumulators).try_for_each(|(call, accumulator)| call.update(accumulator.as_mut(), &rows, count))?;
+        }
+        Ok(())
     }
 
     /// Updates, in one loop, the measures that can be compiled for this batch; and tells which they were.

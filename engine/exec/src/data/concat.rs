@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{BinaryViewType, DataType, StringViewType};
 use oribi_types::Result;
 
-use super::{BATCH_ROWS, Bounds, Column, Data, Interner, Ints, Offset, Offsets, with_offsets};
+use super::{BATCH_ROWS, Bounds, Column, Data, Interner, Ints, Offset, Offsets, views, with_offsets};
 
 /// Joins one or more columns of one type end to end, keeping them narrow or coded where all of them are.
 pub(crate) fn concat(parts: &[Column]) -> Result<Data> {
@@ -41,13 +41,17 @@ pub(crate) fn concat(parts: &[Column]) -> Result<Data> {
         return Ok(like.with_codes(ints));
     }
     let arrays: Vec<ArrayRef> = parts.iter().map(Column::array).collect();
-    Ok(Data::Array(arrow::compute::concat(&arrays.iter().map(ArrayRef::as_ref).collect::<Vec<_>>())?))
+    Ok(Data::Array(match arrays[0].data_type() {
+        DataType::Utf8View => views::concat::<StringViewType>(&arrays),
+        DataType::BinaryView => views::concat::<BinaryViewType>(&arrays),
+        _ => arrow::compute::concat(&arrays.iter().map(ArrayRef::as_ref).collect::<Vec<_>>())?,
+    }))
 }
 
 fn concat_dictionaries(parts: &[Column]) -> Data {
     let mut interner = Interner::default();
     let codes: Vec<Ints> = parts.iter().map(|part| interner.intern(part)).collect();
-    interner.into_text(concat_ints(&codes).expect("ids have 32 bits"))
+    interner.into_text(&concat_ints(&codes).expect("ids have 32 bits"))
 }
 
 fn concat_ints(parts: &[Ints]) -> Option<Ints> {

@@ -3,15 +3,14 @@
 use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ByteView};
 use arrow::datatypes::DataType;
 use foldhash::fast::RandomState;
 
+use super::views::INLINE_BYTES;
 use super::{Bounds, Column, Data, Offset, gather, integers, with_offsets};
 use crate::simd::multiversion;
 
-/// The longest string that a view holds in itself.
-pub(crate) const INLINE_BYTES: u32 = 12;
 const NULL_HASH: u64 = 0x6A09_E667_F3BC_C908;
 /// 2^64 over the golden ratio.
 const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
@@ -50,24 +49,28 @@ pub(crate) fn as_bytes(array: &ArrayRef) -> BinaryViewArray {
     }
 }
 
-#[inline]
-pub(crate) fn hash_view(strings: &BinaryViewArray, row: usize) -> u64 {
-    let view = strings.views()[row];
-    let mut hasher = STRINGS.build_hasher();
-    if view as u32 <= INLINE_BYTES {
-        hasher.write_u128(view);
-    } else {
-        hasher.write(strings.value(row));
+pub(super) fn hash_strings(strings: &BinaryViewArray) -> Vec<u64> {
+    let (state, buffers) = (&*STRINGS, strings.data_buffers());
+    let hash = |&view: &u128| {
+        let (mut hasher, ByteView { length, buffer_index, offset, .. }) = (state.build_hasher(), view.into());
+        if length <= INLINE_BYTES {
+            hasher.write_u128(view);
+        } else {
+            hasher.write(&buffers[buffer_index as usize][offset as usize..][..length as usize]);
+        }
+        hasher.finish()
+    };
+    let mut hashes: Vec<u64> = strings.views().iter().map(hash).collect();
+    if let Some(valid) = strings.nulls() {
+        (!valid.inner()).set_indices().for_each(|row| hashes[row] = NULL_HASH);
     }
-    hasher.finish()
+    hashes
 }
 
 /// One word per value: an integer that fits is its own.
 fn words(array: &ArrayRef) -> Vec<u64> {
     if matches!(array.data_type(), DataType::Utf8View | DataType::BinaryView) {
-        let strings = as_bytes(array);
-        let word = |row| if strings.is_null(row) { NULL_HASH } else { hash_view(&strings, row) };
-        return (0..strings.len()).map(word).collect();
+        return hash_strings(&as_bytes(array));
     }
     let word = |value: i128| {
         i64::try_from(value).map_or_else(|_| mix((value >> 64) as u64) ^ value as u64, |value| value as u64)

@@ -189,15 +189,13 @@ impl Ints {
         (least <= self.bounds.span).then(|| Bounds { base, span: greatest - least, nullable })
     }
 
-    /// The same values in their exact bounds.
-    pub fn tightened(&self) -> Ints {
-        let bounds = self.exact_bounds().unwrap_or(Bounds::numbering(0, true));
-        if bounds == self.bounds {
-            return self.clone();
-        }
-        let mut codes = vec![0; self.len()];
-        self.recode(&bounds, 0, &mut codes);
-        Ints::from_codes(&codes, bounds)
+    /// The values that `codes` have in `bounds`, in their own exact bounds.
+    pub fn tightened(codes: Vec<u64>, bounds: Bounds) -> Ints {
+        let codes = ScalarBuffer::from(codes);
+        let loose = Ints { offsets: u64::wrap(codes.clone()), bounds };
+        let exact = loose.exact_bounds().unwrap_or(Bounds { nullable: true, span: 0, ..bounds });
+        let nulls = exact.nullable.then(|| loose.nulls()).flatten();
+        Ints { offsets: narrowest(&codes, exact.base.abs_diff(bounds.base), nulls.as_ref(), &exact), bounds: exact }
     }
 
     /// Ors each value's code in `target`, shifted left, into `words`; or else [`NO_CODE`].

@@ -5,10 +5,12 @@ mod batch;
 mod bounds;
 mod concat;
 pub(crate) mod hash;
+pub(crate) mod hash_index;
 mod interner;
 mod ints;
 pub(crate) mod mask;
 mod vector;
+mod views;
 
 pub(crate) use batch::{BATCH_ROWS, Batch, Column, Positions, Rows};
 pub(crate) use bounds::Bounds;

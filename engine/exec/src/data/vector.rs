@@ -8,7 +8,7 @@ use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Int32Type};
 use oribi_types::{Layout, Result, Type, Value, column};
 
-use super::{Bounds, Ints, Offset};
+use super::{Bounds, Ints, Offset, views};
 
 /// A dictionary this small is kept even when its values hardly repeat: joins will repeat them.
 const SMALL_DICTIONARY: usize = 4096;
@@ -157,7 +157,11 @@ impl Data {
 }
 
 fn take_array(array: &ArrayRef, positions: ScalarBuffer<u32>) -> ArrayRef {
-    take(array, &UInt32Array::new(positions, None), None).expect("positions lie within the array")
+    match array.data_type() {
+        DataType::Utf8View => views::take(array.as_string_view(), &positions),
+        DataType::BinaryView => views::take(array.as_binary_view(), &positions),
+        _ => take(array, &UInt32Array::new(positions, None), None).expect("positions lie within the array"),
+    }
 }
 
 /// The bytes that the array's own rows need, whatever else its buffers hold.

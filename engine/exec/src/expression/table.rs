@@ -101,7 +101,7 @@ impl Tabulated {
         let data = if self.expr().ty.layout() == Layout::Text {
             let mut interner = Interner::default();
             let ids = interner.intern(&results.into());
-            interner.into_text(ids)
+            interner.into_text(&ids)
         } else {
             Data::narrowed(results)
         };

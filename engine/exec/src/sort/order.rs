@@ -12,6 +12,11 @@ use crate::data::{Column, Data, Ints, Positions, integers};
 /// The working memory of a sort: a word and a row number, the packed keys, and the result.
 pub(super) const BYTES_PER_ROW: usize = 32;
 const BYTES_PER_WORD: usize = 7;
+/// The counters of one radix pass fit in the CPU's first cache.
+const DIGIT_BITS: u32 = 12;
+/// Past four passes, or with few rows, comparing is quicker.
+const RADIX_MAX_BITS: u32 = 4 * DIGIT_BITS;
+const RADIX_MIN_ROWS: usize = 2048;
 
 /// A key's comparable values, and its direction.
 pub(crate) struct SortColumn {
@@ -42,6 +47,11 @@ impl SortColumn {
 pub(crate) fn order(keys: &[SortColumn], rows: usize) -> Positions {
     let mut levels = Levels::default();
     keys.iter().for_each(|key| levels.add(key));
+    if let [Level::Words { words, bits: bits @ ..=RADIX_MAX_BITS }] = levels.0.as_slice()
+        && rows >= RADIX_MIN_ROWS
+    {
+        return radix_order(words, *bits).into();
+    }
     // The word is the high half and the row the low half.
     let mut items: Vec<u128> = (0..rows as u128).collect();
     let mut pending = vec![(0..rows, 0, 0)];
@@ -66,6 +76,28 @@ pub(crate) fn order(keys: &[SortColumn], rows: usize) -> Positions {
         }
     }
     items.into_iter().map(|item| item as u32).collect()
+}
+
+/// A counting sort on each digit of `words`, from the lowest.
+fn radix_order(words: &[u64], bits: u32) -> Vec<u32> {
+    let mut order: Vec<u32> = (0..words.len() as u32).collect();
+    if words.is_sorted() {
+        return order;
+    }
+    let (mut sorted, digit_bits) = (vec![0; words.len()], bits.div_ceil(bits.div_ceil(DIGIT_BITS)));
+    for shift in (0..bits).step_by(digit_bits as usize) {
+        let digit = |word: u64| (word >> shift) as usize & ((1 << digit_bits) - 1);
+        let mut next = vec![0_u32; 1 << digit_bits];
+        words.iter().for_each(|&word| next[digit(word)] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &row in &order {
+            let next = &mut next[digit(words[row as usize])];
+            sorted[*next as usize] = row;
+            *next += 1;
+        }
+        std::mem::swap(&mut order, &mut sorted);
+    }
+    order
 }
 
 impl Levels {
