@@ -75,6 +75,11 @@ impl Query {
         Reservation::new(self.account.clone())
     }
 
+    /// For row groups being decoded. Their size is the file's choice, so only the server's limit applies.
+    pub fn scan_reservation(&self) -> Reservation {
+        Reservation::new(Arc::new(Account::new(self.resources.budget.clone(), None)))
+    }
+
     /// The bytes that one thread may work on at once, when the data is cut into partitions to fit.
     pub fn working_memory(&self) -> usize {
         self.account.limit() as usize / 4 / self.threads()

@@ -47,7 +47,10 @@ impl General {
     /// Whether [`rows`](Self::rows) gives the same for both calls.
     pub fn takes_same_rows(&self, other: &General) -> bool {
         fn keys(call: &General) -> impl Iterator<Item = (&Expr, bool, bool)> {
-            call.order_by.iter().zip(&call.call.order_by).map(|(computed, key)| (computed.expr(), key.descending, key.nulls_first))
+            call.order_by
+                .iter()
+                .zip(&call.call.order_by)
+                .map(|(computed, key)| (computed.expr(), key.descending, key.nulls_first))
         }
         self.call.filter == other.call.filter && keys(self).eq(keys(other))
     }
@@ -99,8 +102,15 @@ impl General {
 }
 
 /// `arguments` come in parts of [`BATCH_ROWS`].
-fn feed(accumulator: &mut dyn Accumulator, arguments: impl Iterator<Item = Result<Vec<ArrayRef>>>, groups: &[u32], count: usize) -> Result<()> {
-    arguments.zip(groups.chunks(BATCH_ROWS)).try_for_each(|(arguments, groups)| accumulator.update(count, groups, &arguments?))
+fn feed(
+    accumulator: &mut dyn Accumulator,
+    arguments: impl Iterator<Item = Result<Vec<ArrayRef>>>,
+    groups: &[u32],
+    count: usize,
+) -> Result<()> {
+    arguments
+        .zip(groups.chunks(BATCH_ROWS))
+        .try_for_each(|(arguments, groups)| accumulator.update(count, groups, &arguments?))
 }
 
 /// What sorts as `key` does, but is narrower: percentiles take their integers as floats.

@@ -67,7 +67,8 @@ impl Groups {
         let before = self.len();
         let codes = columns.iter().enumerate().map(|(index, column)| self.encode(index, column));
         let codes = codes.collect::<Result<Vec<_>>>()?;
-        let groups = if self.lone_interner().is_some() { codes[0].positions() } else { self.numbering.assign(&codes).into() };
+        let groups =
+            if self.lone_interner().is_some() { codes[0].positions() } else { self.numbering.assign(&codes).into() };
         if self.len() > before && self.keys.iter().any(|key| key.originals.is_some()) {
             let first_rows = first_rows(&groups, before);
             for (key, column) in self.keys.iter_mut().zip(columns) {

@@ -21,8 +21,8 @@ const MAX_OVERLAP: usize = 8;
 impl Aggregator {
     pub(super) async fn merge(self: Arc<Self>, mut sinks: Vec<PartialSink>) -> Result<Source> {
         sinks.retain(|sink| sink.table.is_some() || !sink.partials.is_empty());
-        let sizes = || sinks.iter().flat_map(|sink| &sink.table).map(|table| table.groups.len());
-        let (groups, largest) = (sizes().sum::<usize>(), sizes().max().unwrap_or(0));
+        let sizes: Vec<_> = sinks.iter().flat_map(|sink| &sink.table).map(|table| table.groups.len()).collect();
+        let (groups, largest) = (sizes.iter().sum::<usize>(), sizes.into_iter().max().unwrap_or(0));
         // One thread adds all but the largest table's groups; partitions share all groups among all threads.
         let is_cheap_alone = groups - largest <= PARTITION_ROWS.max(groups / self.query.threads());
         if is_cheap_alone && sinks.iter().all(|sink| sink.partials.is_empty() && sink.has_spare_memory()) {

@@ -91,7 +91,10 @@ impl States {
         let mut accumulators = self.accumulators.iter_mut();
         for calls in aggregator.generals.chunk_by(General::takes_same_rows) {
             let rows = calls[0].rows(batch, groups)?;
-            calls.iter().zip(&mut accumulators).try_for_each(|(call, accumulator)| call.update(accumulator.as_mut(), &rows, count))?;
+            calls
+                .iter()
+                .zip(&mut accumulators)
+                .try_for_each(|(call, accumulator)| call.update(accumulator.as_mut(), &rows, count))?;
         }
         Ok(())
     }

@@ -30,7 +30,8 @@ impl HashIndex {
         let guess = |(row, &hash): (usize, &u64)| {
             prefetch(&self.entries[self.home(hashes[(row + PREFETCH_DISTANCE).min(hashes.len() - 1)])]);
             let home = self.home(hash);
-            let pick = |other, entry: u64| std::hint::select_unpredictable((entry ^ hash) & TAG == 0, entry as u32, other);
+            let pick =
+                |other, entry: u64| std::hint::select_unpredictable((entry ^ hash) & TAG == 0, entry as u32, other);
             let [first, second] = [home, (home + 1) & (self.entries.len() - 1)].map(|slot| self.entries[slot]);
             pick(pick(0, second), first).wrapping_sub(1)
         };

@@ -89,7 +89,8 @@ impl Interner {
         table.resize(entries.len(), UNKNOWN);
         let mut ids = gather(&table, chosen);
         if ids.contains(&UNKNOWN) {
-            let is_first = |entry: &u32| table[*entry as usize] == UNKNOWN && std::mem::take(&mut table[*entry as usize]) != 0;
+            let is_first =
+                |entry: &u32| table[*entry as usize] == UNKNOWN && std::mem::take(&mut table[*entry as usize]) != 0;
             let unseen: Positions = chosen.iter().copied().filter(is_first).collect();
             let new = self.ids(&Data::Array(entries.clone()).take(&unseen).to_array());
             unseen.iter().zip(new).for_each(|(&entry, id)| table[entry as usize] = id);
@@ -111,14 +112,18 @@ impl Interner {
     fn ids_of_batch(&mut self, strings: &BinaryViewArray) -> Vec<u32> {
         let hashes = hash_strings(strings);
         let mut views = strings.views().to_vec();
-        strings.nulls().into_iter().for_each(|valid| (!valid.inner()).set_indices().for_each(|row| views[row] = NULL_VIEW));
+        strings
+            .nulls()
+            .into_iter()
+            .for_each(|valid| (!valid.inner()).set_indices().for_each(|row| views[row] = NULL_VIEW));
         let mut ids = self.index.guess(&hashes);
         let mut is_wrong = vec![1; ids.len()];
         if let Some(last) = self.len().checked_sub(1) {
             let guessed: Vec<u128> = ids.iter().map(|&id| self.stored.views[last.min(id as usize)]).collect();
             for (row, is_wrong) in is_wrong.iter_mut().enumerate() {
                 self.stored.prefetch(guessed[(row + PREFETCH_DISTANCE / 2).min(guessed.len() - 1)]);
-                *is_wrong = u8::from(ids[row] == UNKNOWN || !self.stored.equals(guessed[row], views[row], strings, row));
+                *is_wrong =
+                    u8::from(ids[row] == UNKNOWN || !self.stored.equals(guessed[row], views[row], strings, row));
             }
         }
         let rows = mask::positions(&is_wrong);

@@ -177,10 +177,10 @@ impl Filter {
                 {
                     let density = if matches!(table.truth(), Truth::Listed(_)) { SCALAR } else { VECTOR };
                     table.truth().keep(&table::codes(&survivors.column(column, density)), &mut survivors.mask);
-                } else if *can_fail || column.is_some() {
+                } else if *can_fail || column.is_some() || predicate.site.is_none() {
                     return Ok(false);
                 } else {
-                    survivors.compact_below(0.2);
+                    survivors.compact_below(if predicate.parts.is_empty() { 0.2 } else { 1.0 });
                     predicate.keep_true(&survivors.batch(ids, inputs)?, &mut survivors.mask)?;
                 }
             }
@@ -204,7 +204,10 @@ impl Test {
         let cost = match &self.check {
             Check::Between { .. } | Check::Within { .. } => 1.0,
             Check::Among { .. } => 8.0,
-            Check::True { inputs, .. } => 2.0 * inputs.len() as f32,
+            Check::True { predicate, .. } if predicate.as_tabulated().is_some() => 2.0,
+            Check::True { predicate, inputs, .. } => {
+                inputs.len() as f32 * if predicate.parts.is_empty() { 2.0 } else { 20.0 }
+            }
         };
         cost / (1.01 - self.pass_rate())
     }

@@ -101,7 +101,7 @@ impl RowGroup {
             missing: Vec::new(),
             chunks: None,
             window: None,
-            decoded: Mutex::new(scanner.query.reservation()),
+            decoded: Mutex::new(scanner.query.scan_reservation()),
         };
         let cache = &scanner.query.resources.cache;
         let has_room = cache.has_room();
