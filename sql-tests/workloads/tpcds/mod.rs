@@ -14,14 +14,15 @@ pub static WORKLOAD: Workload = Workload {
     queries: |_| queries(),
 };
 
-/// The queries whose `ORDER BY` does not settle the order of their rows.
-const TIES: &[usize] = &[];
-
 fn queries() -> Result<Vec<Query>> {
     let path = cached("tpcds-queries.json", |path| {
         Ok(fs::write(path, output_of(python().arg(source_folder().join("workloads/tpcds/texts.py")))?)?)
     })?;
     let texts: Vec<String> = serde_json::from_slice(&fs::read(path)?)?;
-    let query = |(number, sql)| Query { has_ties: TIES.contains(&number), ..Query::new(format!("q{number}"), sql) };
+    let query = |(number, sql): (usize, String)| {
+        // Peers divide in floating point, where 41 / 40 falls just short of 1.025 and would round down.
+        let peer_sql = sql.replace("round(", "round(1e-10 + ");
+        Query { peer_sql, ..Query::new(format!("q{number}"), sql) }
+    };
     Ok((1..).zip(texts).map(query).collect())
 }
