@@ -15,11 +15,9 @@ impl Generator<'_> {
         let scope = if is_stored { EVERY_TYPE.leaves("v") } else { Vec::new() };
         let call = self.fill(&form.template, &scope, depth);
         let output = match form.kind {
-            Kind::Scalar => call.typed(form.result, form.precedence),
-            Kind::Set => call,
+            Kind::Scalar | Kind::Set | Kind::OrderedSet => call,
             Kind::Aggregate if self.chance(25) => sql![call, ") OVER (ORDER BY id ROWS 2 PRECEDING)"],
             Kind::Aggregate => sql![call, " ORDER BY id)"],
-            Kind::OrderedSet => call,
             Kind::Window => sql![call, " OVER (ORDER BY id)"],
         };
         // One value that fails hides all the others, so there are often very few.
@@ -31,7 +29,7 @@ impl Generator<'_> {
                 sql![EVERY_TYPE.name, " v WHERE id IN (", Node::list(", ", ids.collect_vec()), ")"]
             }
         };
-        sql!["SELECT ", output, self.removable(sql![" FROM ", source])]
+        sql!["SELECT ", output.typed(form.result, form.precedence), self.removable(sql![" FROM ", source])]
     }
 
     fn values_of(&mut self, columns: &[(Key, Leaf)], rows: usize) -> Node {

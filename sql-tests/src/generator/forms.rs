@@ -92,6 +92,7 @@ const SIGNATURES: &str = "
            provariadic <> 0
     FROM pg_proc LEFT JOIN pg_aggregate ON aggfnoid = oid
     WHERE pronamespace = 'pg_catalog'::regnamespace AND provolatile <> 'v'
+      AND oid NOT IN (SELECT typsend FROM pg_type) AND oid NOT IN (SELECT castfunc FROM pg_cast WHERE castsource = casttarget)
     UNION ALL
     SELECT oprname, 'p', result.typname, concat_ws(' ', l.typname, r.typname), false
     FROM pg_operator LEFT JOIN pg_type l ON l.oid = oprleft, pg_type r, pg_type result

@@ -82,6 +82,7 @@ impl Judge {
             });
             last = match (&actual, &expected) {
                 (Ok((types, rows)), Ok(expected)) => (compare_rows(case, types.as_deref(), rows, expected), *mode),
+                (Err(error), Ok(_)) if self.is_from_a_skipped_part(case, error) => (Verdict::Skipped, *mode),
                 _ => (compare_errors(case.family, actual.as_ref().err(), expected.as_ref().err()), *mode),
             };
             if !matches!(last.0, Verdict::SameRows | Verdict::SameError) {
@@ -89,6 +90,12 @@ impl Judge {
             }
         }
         last
+    }
+
+    /// Whether PostgreSQL raises the same error for a part of the expression, which it did not happen to evaluate.
+    fn is_from_a_skipped_part(&self, case: &Case, error: &SqlError) -> bool {
+        let fails_alike = |part: &Node| self.postgres.query(&part.to_string()).is_err_and(|own| own.code == error.code);
+        case.family == Family::NestedCalls && case.query.with_each_part().iter().any(fails_alike)
     }
 
     /// The smallest query found that differs in the same way.

@@ -80,11 +80,12 @@ pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
     }
 
     println!("{}", tally.iter().map(|(outcome, count)| format!("{count:>7} {outcome}")).join("\n"));
-    if sort == Sort::Calls && seeds.count() >= forms.len() {
+    if sort == Sort::Calls && seeds.count() >= 2 * forms.len() {
         let missed = forms.iter().map(|form| &form.name).filter(|name| !compared.contains(name)).unique().join(", ");
         println!("{} forms under {} names gave rows to compare; these did not: {missed}", forms.len(), compared.len());
     }
     if failures > 0 {
+        server.log().lines().filter(|line| line.contains("panicked at")).unique().for_each(|line| println!("{line}"));
         let path = data_folder().join("generator-tables.sql");
         fs::create_dir_all(data_folder())?;
         fs::write(&path, tables::setup().join(";\n") + ";\n")?;

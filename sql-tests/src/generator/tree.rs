@@ -72,6 +72,14 @@ impl Node {
         removals.chain(replacements)
     }
 
+    /// Trees with the first expression replaced by one of its parts, whatever its type.
+    pub fn with_each_part(&self) -> Vec<Node> {
+        let nodes = self.descendants();
+        let Some(first) = nodes.iter().position(|node| node.expression.is_some()) else { return Vec::new() };
+        let parts = nodes[first].descendants().into_iter().skip(1).filter(|part| part.expression.is_some());
+        parts.map(|part| self.replaced(&mut (first as isize), part)).collect()
+    }
+
     /// This node and all under it, parents first.
     fn descendants(&self) -> Vec<&Node> {
         std::iter::once(self).chain(self.children.iter().flat_map(Node::descendants)).collect()
