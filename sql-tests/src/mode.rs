@@ -13,19 +13,24 @@ const CACHE_OFF: (&str, &str) = ("oribi.column_cache", "off");
 const FILTERS_OFF: (&str, &str) = ("oribi.runtime_filters", "off");
 const REORDERING_OFF: (&str, &str) = ("oribi.join_reordering", "off");
 const METADATA_OFF: (&str, &str) = ("oribi.metadata_queries", "off");
+/// Without this, the small tables of scripts would never be read from Parquet.
+const INLINE_OFF: (&str, &str) = ("oribi.inline_rows", "off");
 
 impl Mode {
     pub const DEFAULT: Mode = Mode { name: "default", settings: &[] };
     pub const CODEGEN_OFF: Mode = Mode { name: "codegen_off", settings: &[CODEGEN_OFF] };
-    pub const CODEGEN_ALWAYS: Mode = Mode { name: "codegen_always", settings: &[CODEGEN_ALWAYS] };
+    pub const CODEGEN_ALWAYS: Mode = Mode { name: "codegen_always", settings: &[CODEGEN_ALWAYS, INLINE_OFF] };
     pub const UNCACHED: Mode = Mode { name: "uncached", settings: &[CACHE_OFF] };
-    pub const UNCACHED_VECTORISED: Mode = Mode { name: "vectorised_uncached", settings: &[CODEGEN_OFF, CACHE_OFF] };
+    pub const UNCACHED_VECTORISED: Mode =
+        Mode { name: "vectorised_uncached", settings: &[CODEGEN_OFF, CACHE_OFF, INLINE_OFF] };
     pub const UNCACHED_COMPILED: Mode = Mode { name: "compiled_uncached", settings: &[CODEGEN_ALWAYS, CACHE_OFF] };
     pub const RUNTIME_FILTERS_OFF: Mode = Mode { name: "runtime_filters_off", settings: &[FILTERS_OFF] };
     pub const JOIN_REORDERING_OFF: Mode = Mode { name: "join_reordering_off", settings: &[REORDERING_OFF] };
     pub const METADATA_QUERIES_OFF: Mode = Mode { name: "metadata_queries_off", settings: &[METADATA_OFF] };
-    pub const ALL_OFF: Mode =
-        Mode { name: "all_off", settings: &[CODEGEN_OFF, CACHE_OFF, FILTERS_OFF, REORDERING_OFF, METADATA_OFF] };
+    pub const ALL_OFF: Mode = Mode {
+        name: "all_off",
+        settings: &[CODEGEN_OFF, CACHE_OFF, FILTERS_OFF, REORDERING_OFF, METADATA_OFF, INLINE_OFF],
+    };
 
     pub const ALL: [Mode; 10] = [
         Mode::DEFAULT,

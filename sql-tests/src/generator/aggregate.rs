@@ -86,7 +86,7 @@ impl Generator<'_> {
         match self.below(10) {
             0 => Leaf { node: sql![leaf.node, " IS NULL"].typed("bool", 4), ty: "bool", is_column: false },
             1 => Leaf {
-                node: sql!["coalesce(", leaf.node, ", ", self.expression(leaf.ty, local, 1), ")"].typed(leaf.ty, ATOM),
+                node: sql!["coalesce(", leaf.node, ", ", self.expression(leaf.ty, local, 0), ")"].typed(leaf.ty, ATOM),
                 ty: leaf.ty,
                 is_column: false,
             },

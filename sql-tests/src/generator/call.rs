@@ -10,6 +10,7 @@ use super::tree::{Key, Node, sql};
 impl Generator<'_> {
     /// Its arguments are expressions of the given depth.
     pub fn call_query(&mut self, form: &Form, depth: usize) -> Node {
+        self.extreme_percent = self.pick(&[5, 40, 70]);
         let is_stored = self.chance(30);
         self.invented = (!is_stored).then(Vec::new);
         let scope = if is_stored { EVERY_TYPE.leaves("v") } else { Vec::new() };

@@ -52,8 +52,10 @@ impl Leaf {
 pub struct Generator<'a> {
     pub grammar: &'a Grammar,
     random: StdRng,
-    /// Whether to keep to tame values and total forms, and to use subqueries.
+    /// Whether to keep to total forms.
     pub is_relational: bool,
+    /// How many constants in a hundred are extreme.
+    pub extreme_percent: usize,
     /// How many more subqueries the query may have.
     pub subqueries: usize,
     /// When set, a column that is wanted is made up and added here.
@@ -67,7 +69,16 @@ impl<'a> Generator<'a> {
     pub fn new(grammar: &'a Grammar, seed: u64) -> Self {
         let random = StdRng::seed_from_u64(seed);
         let common_tables = Vec::new();
-        Generator { grammar, random, is_relational: false, subqueries: 0, invented: None, common_tables, last_key: 0 }
+        Generator {
+            grammar,
+            random,
+            is_relational: false,
+            extreme_percent: 0,
+            subqueries: 0,
+            invented: None,
+            common_tables,
+            last_key: 0,
+        }
     }
 
     pub fn below(&mut self, limit: usize) -> usize {
@@ -106,8 +117,7 @@ impl<'a> Generator<'a> {
     }
 
     pub fn constant(&mut self, ty: Ty) -> Node {
-        let extreme_percent = if self.is_relational { 0 } else { 50 };
-        literal(self.value(ty, 6, extreme_percent), ty)
+        literal(self.value(ty, 6, self.extreme_percent), ty)
     }
 
     pub fn expression(&mut self, ty: Ty, scope: &[Leaf], depth: usize) -> Node {

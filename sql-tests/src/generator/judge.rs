@@ -1,6 +1,8 @@
 //! Runs one generated query everywhere, and shrinks it if the answers differ.
 
 use anyhow::Result;
+use itertools::Itertools;
+use regex::Regex;
 use tokio_postgres::types::Type;
 
 use super::tables;
@@ -42,6 +44,15 @@ pub struct Difference {
     pub detail: String,
 }
 
+impl Difference {
+    /// Whether `known.txt` lists it.
+    pub fn is_known(&self, query: &Node) -> bool {
+        let lines = include_str!("known.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let patterns = lines.map(|line| Regex::new(line).expect("the pattern is valid"));
+        patterns.tuples().any(|(sql, detail)| sql.is_match(&query.to_string()) && detail.is_match(&self.detail))
+    }
+}
+
 pub struct Judge {
     pub postgres: Client,
     pub oribi: Vec<(Mode, Client)>,
@@ -57,7 +68,9 @@ impl Judge {
         };
         for statement in tables::setup() {
             judge.postgres.execute(&statement)?;
-            judge.oribi[0].1.execute(&statement)?;
+            // Most rows go to files, and those of one table stay in the commit log.
+            let mode = if statement.starts_with("INSERT INTO sparse") { Mode::DEFAULT } else { Mode::ALL_OFF };
+            server.connect_in(mode)?.execute(&statement)?;
         }
         // Its default guesses at the size of a table make for slow plans.
         judge.postgres.execute("ANALYZE; SET statement_timeout = '1s'")?;

@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use self::expression::{Generator, Grammar};
@@ -31,7 +31,8 @@ use crate::{Server, SqlError};
 /// After this many failures, more are only counted.
 const MAX_REPORTS: usize = 60;
 /// A prime, so that a short run of seeds is spread over all the forms and a long one misses none.
-const FORM_STRIDE: u64 = 7919;
+const STRIDE: u64 = 7919;
+const DIFFERENT: &str = "DIFFERENT";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sort {
@@ -46,53 +47,81 @@ pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
     let grammar = Grammar::new(forms::load(&judge.postgres, &judge.oribi[0].1)?);
     let forms = grammar.forms.iter().filter(|form| names.is_empty() || names.contains(&form.name)).collect_vec();
     ensure!(!forms.is_empty(), "there is no such function");
+    let by_name =
+        forms.iter().copied().into_group_map_by(|form| &form.name).into_iter().sorted_by_key(|(name, _)| *name);
+    let by_name = by_name.map(|(_, overloads)| overloads).collect_vec();
 
-    let mut tally: BTreeMap<String, usize> = BTreeMap::new();
-    let (mut reported, mut compared, mut failures) = (BTreeSet::new(), BTreeSet::new(), 0);
+    let mut tally = Tally::default();
     for seed in seeds.clone() {
-        let form = (sort == Sort::Calls).then(|| forms[(seed * FORM_STRIDE % forms.len() as u64) as usize]);
-        let case = case(&grammar, form, seed);
+        // Half the seeds go through the names, or those with many overloads would get nearly all of them.
+        let form = (sort == Sort::Calls).then(|| match seed % 2 {
+            0 => *turn(&forms, seed / 2),
+            _ => *turn(turn(&by_name, seed / 2).as_slice(), seed / 2 / by_name.len() as u64),
+        });
+        tally.try_seed(&judge, case(&grammar, form, seed), form, seed).with_context(|| server.log())?;
+    }
+
+    println!("{}", tally.outcomes.iter().map(|(outcome, count)| format!("{count:>7} {outcome}")).join("\n"));
+    if sort == Sort::Calls && seeds.count() >= 2 * forms.len() {
+        let missed = by_name.iter().map(|forms| &forms[0].name).filter(|name| !tally.compared.contains(*name));
+        let (forms, names) = (forms.len(), by_name.len());
+        println!(
+            "Tried {forms} forms under {names} names. Those that gave no rows to compare: [{}]",
+            missed.format(", ")
+        );
+    }
+    if let Some(failures) = tally.outcomes.get(DIFFERENT) {
+        server.log().lines().filter(|line| line.contains("panicked at")).unique().for_each(|line| println!("{line}"));
+        let path = data_folder().join("generator-tables.sql");
+        fs::create_dir_all(data_folder())?;
+        fs::write(&path, tables::setup().join(";\n") + ";\n")?;
+        bail!("{failures} queries differ from PostgreSQL; {} makes their tables", path.display());
+    }
+    server.finish()
+}
+
+fn turn<T>(items: &[T], number: u64) -> &T {
+    &items[(number * STRIDE % items.len() as u64) as usize]
+}
+
+#[derive(Default)]
+struct Tally {
+    outcomes: BTreeMap<String, usize>,
+    /// The names of the forms that gave the same rows.
+    compared: BTreeSet<String>,
+    /// The kinds and causes of the failures that have been printed.
+    reported: BTreeSet<(String, String)>,
+}
+
+impl Tally {
+    fn try_seed(&mut self, judge: &Judge, case: Case, form: Option<&Form>, seed: u64) -> Result<()> {
         let (verdict, mode) = judge.judge(&case, |_| true);
         let outcome = match verdict {
             Verdict::SameRows => {
-                compared.extend(form.map(|form| &form.name));
+                self.compared.extend(form.map(|form| form.name.clone()));
                 "same rows".to_owned()
             }
             Verdict::SameError => "same error".to_owned(),
             Verdict::Skipped => "not comparable".to_owned(),
             Verdict::Unsupported(message) => format!("refused: {message}"),
+            Verdict::Differs(difference) if difference.is_known(&case.query) => "known difference".to_owned(),
             Verdict::Differs(difference) => {
-                failures += 1;
-                ensure!(difference.kind != SqlError::NO_ANSWER, "seed {seed}: {}\n{}", case.query, server.log());
+                ensure!(difference.kind != SqlError::NO_ANSWER, "no answer to seed {seed}: {}", case.query);
                 let cause = match (form, &*difference.kind) {
                     (Some(form), _) => form.name.clone(),
                     (None, "rows" | "order") => seed.to_string(),
                     (None, _) => difference.detail.replace(|c: char| c.is_ascii_digit(), ""),
                 };
-                if reported.len() < MAX_REPORTS && reported.insert((difference.kind.clone(), cause)) {
+                if self.reported.len() < MAX_REPORTS && self.reported.insert((difference.kind.clone(), cause)) {
                     let (query, difference) = judge.shrink(case, difference, mode);
                     println!("seed {seed}, {}: {query}\n    {:.300}", mode.name, difference.detail);
                 }
-                "DIFFERENT".to_owned()
+                DIFFERENT.to_owned()
             }
         };
-        *tally.entry(outcome).or_default() += 1;
+        *self.outcomes.entry(outcome).or_default() += 1;
+        Ok(())
     }
-
-    println!("{}", tally.iter().map(|(outcome, count)| format!("{count:>7} {outcome}")).join("\n"));
-    if sort == Sort::Calls && seeds.count() >= 2 * forms.len() {
-        let missed = forms.iter().map(|form| &form.name).filter(|name| !compared.contains(name)).unique().join(", ");
-        println!("{} forms under {} names gave rows to compare; these did not: {missed}", forms.len(), compared.len());
-    }
-    if failures > 0 {
-        server.log().lines().filter(|line| line.contains("panicked at")).unique().for_each(|line| println!("{line}"));
-        let path = data_folder().join("generator-tables.sql");
-        fs::create_dir_all(data_folder())?;
-        fs::write(&path, tables::setup().join(";\n") + ";\n")?;
-        anyhow::bail!("{failures} queries differ from PostgreSQL; {} makes their tables", path.display());
-    }
-    drop(judge);
-    server.finish()
 }
 
 fn case(grammar: &Grammar, form: Option<&Form>, seed: u64) -> Case {

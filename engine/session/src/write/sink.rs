@@ -35,7 +35,8 @@ impl<'a> Sink<'a> {
     pub fn new(job: &Job<'a>, object: Arc<Object>) -> Result<Sink<'a>> {
         let sink = Sink::for_files(job, object)?;
         // A scan takes a partition's values from its file.
-        Ok(Sink { few: sink.table.partitioning.is_empty().then(Few::default), ..sink })
+        let may_inline = sink.table.partitioning.is_empty() && job.facts.values.get("oribi.inline_rows") == "on";
+        Ok(Sink { few: may_inline.then(Few::default), ..sink })
     }
 
     /// A sink that keeps no row inline.
