@@ -134,7 +134,7 @@ impl Catalog {
         for _ in 0..MAX_COMMIT_ATTEMPTS {
             let newest = self.newest();
             (delta.version, delta.time) = (newest.version() + 1, now());
-            newest.rebase(base, &delta, premises)?;
+            newest.rebase(base, &mut delta, premises)?;
             let stored = match &self.log {
                 Some(log) => log.append(&delta).await?,
                 None => true,
@@ -229,6 +229,16 @@ impl Catalog {
             discovered.add_external_table(oid, table);
         }
         discovered
+    }
+
+    /// Lists an external table that is not yet committed. If it never is, the lake soon stops following it.
+    pub(crate) async fn follow(&self, table: &External) -> Result<()> {
+        let listed = self.lake.refresh_external(&source(table)).await;
+        self.followed.lock().await.insert(source(table));
+        if listed.is_err() {
+            self.state.lock().discovered_at = None;
+        }
+        listed.map(drop)
     }
 
     /// Lists the files of a lake or external table again.

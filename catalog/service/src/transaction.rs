@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use oribi_snapshot::{Change, LOGGED_OIDS, Object, Oid, PartId, Premise, Snapshot, TEMPORARY_SCHEMA};
+use oribi_snapshot::{Change, Definition, LOGGED_OIDS, Object, Oid, PartId, Premise, Snapshot, TEMPORARY_SCHEMA};
 use oribi_types::{Result, Value};
 use parking_lot::Mutex;
 
@@ -140,9 +140,12 @@ impl Transaction {
         self.apply(Change::Refresh { table: table.oid, partition })
     }
 
-    /// Lists an external table that this transaction has created.
-    pub async fn list_again(&mut self, table: &Object) -> Result<()> {
-        self.catalog.refresh(table, &[]).await?;
+    /// Creates an external table, whose files must be readable.
+    pub async fn create_external(&mut self, table: Arc<Object>) -> Result<()> {
+        if let Definition::External(external) = &table.definition {
+            self.catalog.follow(external).await?;
+        }
+        self.apply(Change::Create(table))?;
         self.rediscover().await;
         Ok(())
     }

@@ -25,7 +25,10 @@ impl Premise {
 
 impl Snapshot {
     /// The version after `delta`, whose changes were made on the older `base`, or error 40001.
-    pub fn rebase(&self, base: &Snapshot, delta: &Delta, premises: &[Premise]) -> Result<Snapshot> {
+    pub fn rebase(&self, base: &Snapshot, delta: &mut Delta, premises: &[Premise]) -> Result<Snapshot> {
+        // Two transactions that drop the same thing agree, as when both cascade to one view.
+        let is_gone = |oid: &Oid| base.objects.contains_key(oid) && !self.objects.contains_key(oid);
+        delta.changes.retain(|change| !matches!(change, Change::Drop(oid) if is_gone(oid)));
         let next = self.after(delta)?;
         if base.version == self.version {
             return Ok(next);

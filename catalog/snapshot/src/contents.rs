@@ -162,6 +162,10 @@ impl Contents {
         let mut files = file_set(table, self.parts.values(), snapshot);
         let statistics = |slot: usize| self.statistics.get(slot).cloned().unwrap_or_default();
         files.statistics = table.column_slots().into_iter().map(statistics).collect();
+        for (index, known) in files.statistics.iter_mut().enumerate().filter(|_| !files.inline.is_empty()) {
+            let inline = ColumnStatistics::of(files.inline.iter().map(|row| &row[index]), &table.columns[index].ty);
+            if files.files.is_empty() { *known = inline } else { known.merge(&inline) }
+        }
         files
     }
 }

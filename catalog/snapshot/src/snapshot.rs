@@ -187,7 +187,7 @@ impl Snapshot {
             for (column, known) in table.columns.iter().zip(&mut files.statistics) {
                 let key = object.column_key(&column.name);
                 if let Some((_, found)) = analysis.iter().find(|(analyzed, _)| analyzed == key) {
-                    known.distinct = found.distinct.map(|distinct| distinct.min(files.rows));
+                    known.distinct = known.distinct.or(found.distinct.map(|distinct| distinct.min(files.rows)));
                     known.nulls = known.nulls.or(found.nulls);
                 }
             }

@@ -1,6 +1,8 @@
 //! What is known of a column's values. It chooses plans, and decides an answer only where it is exact.
 
-use oribi_types::Value;
+use std::collections::HashSet;
+
+use oribi_types::{Layout, Type, Value};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,21 @@ pub struct ColumnStatistics {
 }
 
 impl ColumnStatistics {
+    pub fn of<'a>(values: impl ExactSizeIterator<Item = &'a Value>, ty: &Type) -> ColumnStatistics {
+        let rows = values.len();
+        let present: Vec<_> = values.filter(|value| !value.is_null()).collect();
+        let extreme = |is_further: fn(&Value, &Value) -> bool| {
+            present.iter().copied().reduce(|found, value| if is_further(value, found) { value } else { found }).cloned()
+        };
+        let is_ordered = ty.orders_as_integer() || matches!(ty.layout(), Layout::F32 | Layout::F64 | Layout::Text);
+        ColumnStatistics {
+            bounds: is_ordered.then(|| extreme(precedes).zip(extreme(|a, b| precedes(b, a)))).flatten(),
+            nulls: Some((rows - present.len()) as u64),
+            distinct: Some(present.iter().collect::<HashSet<_>>().len() as u64),
+            exact: false,
+        }
+    }
+
     /// Takes in the statistics of more rows of the column.
     pub fn merge(&mut self, other: &ColumnStatistics) {
         self.nulls = self.nulls.zip(other.nulls).map(|(a, b)| a.saturating_add(b));

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::future::try_join_all;
 use oribi_snapshot::{Change, Delta, Snapshot};
-use oribi_storage::{Storage, join};
-use oribi_types::{Result, SqlState, bail, error};
+use oribi_storage::{Storage, is_local, join};
+use oribi_types::{Error, Result, SqlState, bail, error};
 use parking_lot::Mutex;
 
 /// The most records fetched at once by a reader that is behind.
@@ -84,19 +84,19 @@ impl Log {
         // A record that could not be read back, as one nested too deeply, would end the log for good.
         record::decode(&bytes, &url)
             .map_err(|_| error!(ProgramLimitExceeded, "a type or value is nested too deeply"))?;
-        let ours = match self.storage.put_if_absent(&url, bytes.clone()).await {
-            Ok(true) => true,
-            // A write that timed out, or that was then retried and refused, may have landed all the same.
-            outcome => match (self.storage.get(&url).await, outcome.err()) {
-                (Ok(Some(stored)), _) => stored == bytes,
-                (Ok(None), None) => false,
-                (Ok(None), Some(failure)) if self.warehouse.starts_with('/') => return Err(failure),
-                (Err(failure), _) | (Ok(None), Some(failure)) => {
-                    let unknown = error!(StatementCompletionUnknown, "the commit may or may not have been stored");
-                    return Err(unknown.with_detail(failure.to_string()));
-                }
-            },
+        let (created, is_local) = (self.storage.put_if_absent(&url, bytes.clone()).await, is_local(&url));
+        let unknown = |failure: Error| {
+            error!(StatementCompletionUnknown, "the commit may or may not have been stored").with_detail(failure.to_string())
         };
+        // A write that timed out, or that was then retried and refused, may have landed all the same.
+        let ours = matches!(created, Ok(true))
+            || match (self.storage.get(&url).await.map_err(unknown)?, created.err()) {
+                // A disk that reported a failure may not keep what it now shows.
+                (Some(stored), Some(failure)) if is_local && stored == bytes => return Err(unknown(failure)),
+                (Some(stored), _) => stored == bytes,
+                (None, None) => false,
+                (None, Some(failure)) => return Err(if is_local { failure } else { unknown(failure) }),
+            };
         if ours {
             self.count(&bytes);
         }
@@ -118,7 +118,7 @@ impl Log {
         let encode = move || {
             record::encode(&Delta { version: snapshot.version(), time, changes: snapshot.rebuilding_changes() })
         };
-        let bytes = tokio::task::spawn_blocking(encode).await.map_err(oribi_types::Error::internal)??;
+        let bytes = tokio::task::spawn_blocking(encode).await.map_err(Error::internal)??;
         self.backlog.lock().checkpoint_bytes = bytes.len() as u64;
         self.storage.put(&self.checkpoint_url(), bytes).await.map(drop)
     }

@@ -16,7 +16,12 @@ const SYSTEM_SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
 
 /// A table or view that is not one of the system's.
 pub fn relation(job: &Job, name: &QualifiedName) -> Result<Arc<Object>> {
-    relation_in(job.names(), &job.catalog(), name)
+    relation_in(job.names(), &job.catalog(), name).map_err(|error| match &name.schema {
+        Some(written) if error.state == SqlState::UndefinedTable && !SYSTEM_SCHEMAS.contains(&written.as_str()) => {
+            job.names().existing_schema(written).err().unwrap_or(error)
+        }
+        _ => error,
+    })
 }
 
 fn relation_in(names: Namespace, catalog: &dyn Catalog, name: &QualifiedName) -> Result<Arc<Object>> {

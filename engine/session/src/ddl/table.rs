@@ -220,8 +220,7 @@ pub async fn create_external(job: &mut Job<'_>, create: &CreateExternalTable) ->
     }
     let object = Arc::new(lookup::draft(job, home, &create.name.name, Definition::External(external)));
     if lookup::is_free(job, &object, create.if_not_exists)? {
-        job.transaction.apply(Change::Create(object.clone()))?;
-        job.transaction.list_again(&object).await?;
+        job.transaction.create_external(object).await?;
     }
     Ok(())
 }
