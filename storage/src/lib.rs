@@ -28,6 +28,9 @@ pub use task::Tasks;
 pub use upload::Upload;
 pub use url::{is_local, join, name, normalize};
 
+/// Begins the name of a local file that is still being written.
+pub const DRAFT_PREFIX: &str = ".draft-";
+
 /// How many folders deep a walk goes. It also ends a cycle of symbolic links.
 const MAX_FOLDER_DEPTH: usize = 32;
 

@@ -158,7 +158,10 @@ impl Draft {
         let folder = parent(Path::new(path));
         let file = create_folder(folder).and_then(|()| {
             // The umask decides who may read it, as for any other file.
-            tempfile::Builder::new().prefix(".draft-").permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)
+            tempfile::Builder::new()
+                .prefix(crate::DRAFT_PREFIX)
+                .permissions(PermissionsExt::from_mode(0o666))
+                .tempfile_in(folder)
         });
         Ok(Draft { file: file.map_err(|cause| failed("create", path, cause))?, path: path.to_owned() })
     }

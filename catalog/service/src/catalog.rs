@@ -242,10 +242,14 @@ impl Catalog {
     }
 
     /// Lists the files of a lake or external table again.
-    pub(crate) async fn refresh(&self, table: &Object, _partition: &[(String, Value)]) -> Result<()> {
+    pub(crate) async fn refresh(&self, table: &Object, partition: &[(String, Value)]) -> Result<()> {
         match &table.definition {
-            Definition::External(external) => self.lake.refresh_external(&source(external)).await.map(drop),
-            _ => self.lake.refresh_table(&table.name).await,
+            Definition::External(external) if partition.is_empty() => {
+                self.lake.refresh_external(&source(external)).await.map(drop)
+            }
+            Definition::External(external) => self.lake.refresh_external_partition(&source(external), partition).await,
+            _ if partition.is_empty() => self.lake.refresh_table(&table.name).await,
+            _ => self.lake.refresh_partition(&table.name, partition).await,
         }
     }
 }

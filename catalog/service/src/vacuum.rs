@@ -1,11 +1,13 @@
 //! Deleting the files that no version of the catalog within the retention refers to.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use oribi_snapshot::{Change, PartId};
+use oribi_storage::{DRAFT_PREFIX, is_local};
 use oribi_types::Result;
 
 use crate::Catalog;
@@ -24,13 +26,30 @@ impl Catalog {
         let parts = snapshot.objects().flat_map(|table| snapshot.parts(table.oid));
         let used: HashSet<_> = parts.map(|part| part.id).collect();
         let retained: HashSet<_> = snapshot.retained_paths().filter_map(PartId::from_path).collect();
-        let mut files = self.storage.walk(&snapshot.url(&self.data_folder()?)).await?;
-        files.retain(|file| {
-            PartId::from_path(&file.url)
-                .is_some_and(|id| id.written < cutoff && !used.contains(&id) && !retained.contains(&id))
+        let data = snapshot.url(&self.data_folder()?);
+        let mut files = self.storage.walk(&data).await?;
+        files.retain(|file| match PartId::from_path(&file.url) {
+            Some(id) => id.written < cutoff && !used.contains(&id) && !retained.contains(&id),
+            // What a killed process was in the middle of writing.
+            None => file.name().starts_with(DRAFT_PREFIX) && file.age() >= retention,
         });
         let deletions = files.iter().map(|file| self.storage.delete(&file.url)).collect::<Vec<_>>();
         stream::iter(deletions).buffer_unordered(CONCURRENT_DELETES).try_collect::<()>().await?;
+        for file in files.iter().filter(|file| is_local(&file.url)) {
+            let table = file.url[data.len()..].split('/').nth(1).and_then(|oid| oid.parse().ok());
+            // A table that still exists may have a writer about to use the folder.
+            if table.is_some_and(|oid| snapshot.object(oid).is_none()) {
+                remove_empty_folders(Path::new(&file.url), Path::new(&data)).await;
+            }
+        }
         Ok(files.len())
+    }
+}
+
+async fn remove_empty_folders(file: &Path, top: &Path) {
+    for folder in file.ancestors().skip(1).take_while(|folder| *folder != top) {
+        if tokio::fs::remove_dir(folder).await.is_err() {
+            break;
+        }
     }
 }

@@ -86,7 +86,8 @@ impl Log {
             .map_err(|_| error!(ProgramLimitExceeded, "a type or value is nested too deeply"))?;
         let (created, is_local) = (self.storage.put_if_absent(&url, bytes.clone()).await, is_local(&url));
         let unknown = |failure: Error| {
-            error!(StatementCompletionUnknown, "the commit may or may not have been stored").with_detail(failure.to_string())
+            error!(StatementCompletionUnknown, "the commit may or may not have been stored")
+                .with_detail(failure.to_string())
         };
         // A write that timed out, or that was then retried and refused, may have landed all the same.
         let ours = matches!(created, Ok(true))

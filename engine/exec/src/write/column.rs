@@ -22,6 +22,8 @@ const TRIAL_ROWS: usize = 16 << 10;
 const MIN_TRIAL_ROWS: usize = 1 << 10;
 /// A dictionary is the quickest to scan, so it wins unless another encoding is this much smaller.
 const DICTIONARY_ALLOWANCE: f64 = 1.1;
+/// zstd's own default. On free text it is 6% smaller than level 1, for a tenth more time.
+const ZSTD_LEVEL: i32 = 3;
 
 pub(super) struct ColumnEncoder {
     pub ty: Type,
@@ -86,9 +88,10 @@ impl ColumnEncoder {
     fn dictionary_size(&self, sample: &[ArrayRef], rows: usize) -> Result<f64> {
         let sizes = |pieces: &[ArrayRef]| {
             let chunks = self.encode_as(pieces, Choice::Dictionary)?;
-            let chunk = &chunks[0].close().metadata;
-            let dictionary = chunk.dictionary_page_offset().map_or(0, |start| chunk.data_page_offset() - start);
-            Ok::<_, Error>((dictionary as f64, (chunk.compressed_size() - dictionary) as f64))
+            let chunk = chunks[0].close();
+            let pages = chunk.offset_index.iter().flat_map(|index| index.page_locations());
+            let codes: f64 = pages.map(|page| f64::from(page.compressed_page_size)).sum();
+            Ok::<_, Error>((chunk.metadata.compressed_size() as f64 - codes, codes))
         };
         let halves: Vec<_> = sample.iter().map(|piece| piece.slice(0, piece.len().div_ceil(2))).collect();
         let ((half, _), (dictionary, codes)) = (sizes(&halves)?, sizes(sample)?);
@@ -97,7 +100,8 @@ impl ColumnEncoder {
     }
 
     fn encode_as(&self, pieces: &[ArrayRef], choice: Choice) -> Result<Vec<ArrowColumnChunk>> {
-        let properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL).map_err(Error::internal)?));
         let properties = match choice {
             Choice::Dictionary => properties,
             Choice::Direct(encoding) => properties.set_dictionary_enabled(false).set_encoding(encoding),

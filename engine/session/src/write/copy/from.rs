@@ -8,6 +8,7 @@ use arrow::compute::prep_null_mask_filter;
 use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 use oribi_catalog::ExternalSource;
+use oribi_functions::{Coercion, Column, ColumnId, coercion};
 use oribi_planner::bind;
 use oribi_planner::sql::QualifiedName;
 use oribi_planner::sql::copy::{Copy, CopyFormat, CopyOptions, Header};
@@ -171,7 +172,7 @@ async fn load_stream(
     }
 }
 
-/// The file's columns are taken by position, and cast as an `INSERT` would cast them.
+/// The file's columns are taken by position, and cast as an `INSERT` would cast them. Text is read as any type.
 async fn load_parquet(
     job: &mut Job<'_>,
     loader: &mut Loader<'_>,
@@ -190,14 +191,22 @@ async fn load_parquet(
             (Some(folder), upload.finish().await?.url)
         }
     };
-    let table =
-        job.engine.catalog.lake().refresh_external(&ExternalSource { url, columns: None, partitions: None }).await?;
+    let table = job.engine.catalog.lake().read(&ExternalSource { url, columns: None, partitions: None }).await?;
     if table.columns.len() != given.len() {
         bail!(BadCopyFileFormat, "the data has {} columns, expected {}", table.columns.len(), given.len());
     }
     let row = bind::Row { table: "", columns: &table.columns, catalog: &job.catalog(), context: &job.context };
-    let cast =
-        |(index, to): (usize, &TableColumn)| RowValue::new(&row.assigned(index, &to.name, &to.ty)?, &job.context);
+    let cast = |(index, to): (usize, &TableColumn)| {
+        let from = Column { id: ColumnId(index as u32), ty: table.columns[index].ty.clone() };
+        let is_text = from.ty == Type::Text || from.ty == Type::array_of(Type::Text) && matches!(to.ty, Type::Array(_));
+        let value = match row.assigned(index, &to.name, &to.ty) {
+            Err(_) if is_text && coercion(&from.ty, &to.ty).is_some() => {
+                from.expr().cast_as(&to.ty, Coercion::Explicit)
+            }
+            assigned => assigned?,
+        };
+        RowValue::new(&value, &job.context)
+    };
     let casts: Vec<_> = given.iter().enumerate().map(cast).collect::<Result<_>>()?;
     let mut batches = write::scan(job, table, false)?;
     while let Some(batch) = batches.next().await? {

@@ -29,7 +29,7 @@ pub async fn run(job: &mut Job<'_>, copy: &Copy, url: Option<String>) -> Result<
         let warehouse = job.names().snapshot.warehouse();
         let in_warehouse =
             !warehouse.is_empty() && url.strip_prefix(warehouse).is_some_and(|rest| rest.starts_with("/_"));
-        if in_warehouse {
+        if in_warehouse || job.engine.catalog.lake().contains(url) {
             bail!(
                 InsufficientPrivilege,
                 "cannot write \"{url}\": it is within the warehouse or a LOCATION of the server"
