@@ -4,6 +4,7 @@ mod conformance;
 mod generated;
 mod lake;
 mod scripts;
+mod tables;
 mod workloads;
 
 use std::process::ExitCode;
@@ -43,6 +44,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
+        trials.extend(tables::trials());
         trials.extend(workloads::trials(&options));
     }
     if !options.harness.ignored && !options.harness.include_ignored {

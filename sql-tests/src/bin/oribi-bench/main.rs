@@ -3,6 +3,7 @@
 mod contender;
 mod measure;
 mod report;
+mod writes;
 
 use std::path::PathBuf;
 
@@ -55,6 +56,9 @@ struct Options {
     /// Also write every time to this CSV file.
     #[arg(long)]
     csv: Option<PathBuf>,
+    /// Time writes and the catalog, in place of queries.
+    #[arg(long)]
+    writes: bool,
 }
 
 fn peer(name: &str) -> Result<PeerKind> {
@@ -68,6 +72,9 @@ fn settings(list: &str) -> Result<Settings> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if options.writes {
+        return writes::run(options.scale, options.threads, options.runs.into());
+    }
     let variants = std::iter::once(Settings::new()).chain(options.variants).map(Contender::Oribi);
     let contenders: Vec<Contender> = variants.chain(options.against.into_iter().map(Contender::Peer)).collect();
     let method = Method {
