@@ -1,5 +1,6 @@
 //! Every test that drives the binary. A plain run is the quick core set; `--ignored` is the exhaustive rest.
 
+mod binding;
 mod conformance;
 mod generated;
 mod lake;
@@ -41,6 +42,7 @@ fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let mut trials = scripts::trials(&options)?;
     if !options.record {
+        trials.extend(binding::trials());
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());

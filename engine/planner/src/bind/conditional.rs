@@ -5,7 +5,7 @@ use oribi_types::{Result, Type, bail, error};
 
 use super::common_type::check_comparable;
 use super::scope::Used;
-use super::{Binder, Operand, literal, overload, syntax};
+use super::{Binder, Operand, literal, overload, predicate, syntax};
 use crate::sql::ast;
 
 /// `CASE WHEN condition THEN then ELSE otherwise END`.
@@ -34,22 +34,47 @@ impl Binder<'_> {
         };
         let (mut conditions, mut results) = (Vec::new(), Vec::new());
         for arm in arms {
-            conditions.push(match &subject {
+            let condition = match &subject {
                 Some(subject) => {
                     let operands = vec![Operand { expr: self.copy(subject)?, at }, self.operand(&arm.condition)?];
                     self.operator("=", operands, syntax::operator_position(&arm.condition))?
                 }
                 None => self.condition(&arm.condition, "CASE/WHEN")?,
-            });
-            results.push(self.operand(&arm.result)?);
+            };
+            results.push(self.branch_operand(&arm.result, &conditions, Some(&condition))?);
+            conditions.push(condition);
         }
-        let otherwise = otherwise.map(|otherwise| self.operand(otherwise)).transpose()?;
+        let otherwise = otherwise.map(|otherwise| self.branch_operand(otherwise, &conditions, None)).transpose()?;
         // PostgreSQL gives the `ELSE` the first say in the type.
         results.insert(0, otherwise.unwrap_or(Operand { expr: literal::null(Type::Unknown), at }));
         self.forbid_sets(since, "CASE")?;
         let (mut results, ty) = self.unify(results, "CASE")?;
         let otherwise = Box::new(results.remove(0));
         Ok(Expr { kind: ExprKind::Case { branches: conditions.into_iter().zip(results).collect(), otherwise }, ty })
+    }
+
+        fn branch_operand(&mut self, branch: &ast::Expr, skipped: &[Expr], condition: Option<&Expr>) -> Result<Operand> {
+        let taken = self.guard_column();
+        let operand = self.operand(branch)?;
+        self.guard(&operand.expr, &taken, skipped, condition)?;
+        Ok(operand)
+    }
+
+    fn coalesce(&mut self, arguments: &[&ast::Expr]) -> Result<Expr> {
+        let since = self.uses.len();
+        let (mut operands, mut taken) = (Vec::new(), Vec::new());
+        for argument in arguments {
+            taken.push(self.guard_column());
+            operands.push(self.operand(argument)?);
+        }
+        self.forbid_sets(since, "COALESCE")?;
+        let (values, ty) = self.unify(operands, "COALESCE")?;
+        if self.used(since, |what| what == Used::Subquery).is_some() {
+            let is_present = |value| Ok(predicate::not(predicate::is_null(self.copy(value)?)));
+            let present = values.iter().map(is_present).collect::<Result<Vec<_>>>()?;
+            (1..values.len()).try_for_each(|index| self.guard(&values[index], &taken[index], &present[..index], None))?;
+        }
+        Ok(Expr { kind: ExprKind::Coalesce(values), ty })
     }
 
     pub(super) fn forbid_sets(&self, since: usize, place: &str) -> Result<()> {
@@ -63,18 +88,13 @@ impl Binder<'_> {
 
     /// A call of one of the keywords `coalesce`, `nullif`, `greatest` and `least`.
     pub(super) fn conditional(&mut self, name: &str, arguments: &[&ast::Expr], at: usize) -> Result<Expr> {
-        let since = self.uses.len();
-        let operands = self.operands(arguments.iter().copied())?;
-        match (name, operands.len()) {
-            ("nullif", 2) => self.null_if(operands, at),
+        match (name, arguments.len()) {
+            ("nullif", 2) => self.operands(arguments.iter().copied()).and_then(|operands| self.null_if(operands, at)),
             ("nullif", _) | (_, 0) => bail!(SyntaxError, "wrong number of arguments for {}", name.to_uppercase()),
-            ("coalesce", _) => {
-                self.forbid_sets(since, "COALESCE")?;
-                let (values, ty) = self.unify(operands, "COALESCE")?;
-                Ok(Expr { kind: ExprKind::Coalesce(values), ty })
-            }
+            ("coalesce", _) => self.coalesce(arguments),
             _ => {
-                let (values, ty) = self.unify(operands, &name.to_uppercase())?;
+                let operands = self.operands(arguments.iter().copied())?;
+let (values, ty) = self.unify(operands, &name.to_uppercase())?;
                 check_comparable(&ty, "ordering")?;
                 Expr::call(name, values)
             }

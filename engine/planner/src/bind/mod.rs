@@ -20,6 +20,7 @@ mod deferred;
 mod expr;
 mod from;
 mod group;
+mod guard;
 mod inline;
 mod join;
 mod limit;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oribi_functions::Expr;
+use oribi_functions::{Expr, ExprKind};
 use oribi_snapshot::{Oid, Table, TableColumn};
 use oribi_types::{Result, Type, bail, error};
 
@@ -32,16 +32,27 @@ impl Attribute {
     }
 }
 
+/// `$1 IS NULL` takes the type that another use gave the parameter.
+fn type_parameters(expr: &mut Expr, types: &[Type]) {
+    match expr.kind {
+        ExprKind::Parameter(index) => expr.ty = types[index].clone(),
+        _ => expr.children_mut().into_iter().for_each(|child| type_parameters(child, types)),
+    }
+}
+
 impl Binder<'_> {
     /// Ends the statement, with the attributes as its output.
     pub fn bound(mut self, Rows { plan, attributes }: Rows) -> Result<BoundQuery> {
         let split = |Attribute { name, expr, origin }| (OutputField { name, ty: expr.ty.clone(), origin }, expr);
         let (fields, exprs): (_, Vec<Expr>) = attributes.into_iter().map(split).unzip();
         let plan = self.supply(plan, &exprs)?;
-        let root = self.query_branch(plan, exprs)?;
+        let mut root = self.query_branch(plan, exprs)?;
         limits::check_plan(&root.plan)?;
         if let Some(index) = self.parameters.iter().position(|ty| *ty == Type::Unknown) {
             bail!(IndeterminateDatatype, "could not determine data type of parameter ${}", index + 1);
+        }
+                if !self.parameters.is_empty() {
+            root.plan.walk_mut(&mut |plan| plan.exprs_mut().into_iter().for_each(|expr| type_parameters(expr, &self.parameters)));
         }
         Ok(BoundQuery { root, fields, parameters: self.parameters, ids: self.ids })
     }
