@@ -1,42 +1,11 @@
 //! PostgreSQL's classes of keywords. Words arrive in lower case.
 
+pub use oribi_functions::system::keywords::{is_fully_reserved, needs_as, only_names_functions};
 use sqlparser::tokenizer::Word;
 
 /// Whether `word` cannot name a table or a column.
 pub fn is_reserved(word: &Word) -> bool {
     word.quote_style.is_none() && (is_fully_reserved(&word.value) || only_names_functions(&word.value))
-}
-
-#[rustfmt::skip]
-pub fn is_fully_reserved(word: &str) -> bool {
-    matches!(word,
-        "all" | "analyse" | "analyze" | "and" | "any" | "array" | "as" | "asc" | "asymmetric" | "both" | "case"
-        | "cast" | "check" | "collate" | "column" | "constraint" | "create" | "current_catalog" | "current_date"
-        | "current_role" | "current_time" | "current_timestamp" | "current_user" | "default" | "deferrable" | "desc"
-        | "distinct" | "do" | "else" | "end" | "except" | "false" | "fetch" | "for" | "foreign" | "from" | "grant"
-        | "group" | "having" | "in" | "initially" | "intersect" | "into" | "lateral" | "leading" | "limit"
-        | "localtime" | "localtimestamp" | "not" | "null" | "offset" | "on" | "only" | "or" | "order" | "placing"
-        | "primary" | "references" | "returning" | "select" | "session_user" | "some" | "symmetric" | "table"
-        | "then" | "to" | "trailing" | "true" | "union" | "unique" | "user" | "using" | "variadic" | "when"
-        | "where" | "window" | "with")
-}
-
-#[rustfmt::skip]
-pub fn only_names_functions(word: &str) -> bool {
-    matches!(word,
-        "authorization" | "binary" | "collation" | "concurrently" | "cross" | "current_schema" | "freeze" | "full"
-        | "ilike" | "inner" | "is" | "isnull" | "join" | "left" | "like" | "natural" | "notnull" | "outer"
-        | "overlaps" | "right" | "similar" | "tablesample" | "verbose")
-}
-
-/// Whether `word` labels an output column only after `AS`.
-#[rustfmt::skip]
-pub fn needs_as(word: &str) -> bool {
-    matches!(word,
-        "array" | "as" | "char" | "character" | "create" | "day" | "except" | "fetch" | "filter" | "for" | "from"
-        | "grant" | "group" | "having" | "hour" | "intersect" | "into" | "isnull" | "limit" | "minute" | "month"
-        | "notnull" | "offset" | "on" | "order" | "over" | "overlaps" | "precision" | "returning" | "second" | "to"
-        | "union" | "varying" | "where" | "window" | "with" | "within" | "without" | "year")
 }
 
 /// The functions that are called without parentheses, and the name of each in the registry.
