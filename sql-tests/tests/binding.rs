@@ -102,7 +102,8 @@ fn long_statements_run() -> Result<()> {
         (format!("{}SELECT 1{}", "SELECT * FROM (".repeat(200), ") s".repeat(200)), "1"),
     ];
     for (sql, expected) in cases {
-        let found = client.value(&sql).map_err(|error| anyhow::anyhow!("{:.200}, from {sql:.80}", error.to_string()))?;
+        let found =
+            client.value(&sql).map_err(|error| anyhow::anyhow!("{:.200}, from {sql:.80}", error.to_string()))?;
         ensure!(found == expected, "{found} is not {expected}, from {sql:.80}");
     }
     Ok(())
@@ -111,7 +112,8 @@ fn long_statements_run() -> Result<()> {
 fn deep_statements_are_refused() -> Result<()> {
     let server = Server::builder().start()?;
     let client = server.connect()?;
-    let nested = |open: &str, core: &str, close: &str, depth| [&open.repeat(depth), core, &close.repeat(depth)].concat();
+    let nested =
+        |open: &str, core: &str, close: &str, depth| [&open.repeat(depth), core, &close.repeat(depth)].concat();
     for depth in [3000, 100_000] {
         let statements = [
             nested("(", "1", ")", depth),
@@ -127,7 +129,9 @@ fn deep_statements_are_refused() -> Result<()> {
             format!("1 FROM {}", (0..depth).map(|n| format!("(SELECT) s{n}")).join(",")),
         ];
         for statement in statements {
-            let error = client.error(&format!("SELECT {statement}")).map_err(|error| anyhow::anyhow!("{:.200}", error.to_string()))?;
+            let error = client
+                .error(&format!("SELECT {statement}"))
+                .map_err(|error| anyhow::anyhow!("{:.200}", error.to_string()))?;
             ensure!(error.code == "54001", "{error}, from {statement:.80}");
         }
     }

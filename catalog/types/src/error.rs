@@ -249,6 +249,7 @@ sql_states! {
     "42P18" IndeterminateDatatype,
     "42P19" InvalidRecursion,
     "42P20" WindowingError,
+    "42P21" CollationMismatch,
     "53100" DiskFull,
     "53200" OutOfMemory,
     "53300" TooManyConnections,

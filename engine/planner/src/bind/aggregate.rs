@@ -27,9 +27,10 @@ pub fn modifiers(call: &ast::Function) -> Result<(bool, &[ast::OrderByExpr])> {
     }
 }
 
-/// Whether `argument` is `key`, or a cast of it.
+/// Whether `argument` is `key`, or an implicit cast of it.
 fn passes(argument: &Expr, key: &Expr) -> bool {
-    argument == key || matches!(&argument.kind, oribi_functions::ExprKind::Cast { input, .. } if passes(input, key))
+    argument == key
+        || matches!(&argument.kind, oribi_functions::ExprKind::Cast { input, explicit: false } if passes(input, key))
 }
 
 impl Binder<'_> {
@@ -88,6 +89,11 @@ impl Binder<'_> {
         arguments.operands.extend(keys);
         if is_hypothetical && direct == call.within_group.len() {
             for index in 0..direct {
+                if let Some(ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(argument))) =
+                    call::argument_list(call).get(index)
+                {
+                    super::expr::check_collations([argument, &call.within_group[index].expr])?;
+                }
                 let pair = vec![arguments.operands[direct + index].clone(), arguments.operands[index].clone()];
                 let (mut pair, _) = self.unify(pair, "WITHIN GROUP")?;
                 (arguments.operands[index].expr, arguments.operands[direct + index].expr) =
@@ -110,14 +116,17 @@ impl Binder<'_> {
         let level = self.aggregate_level(since, "aggregate functions", at)?;
         self.uses.extend(direct_uses);
         let (mut arguments, ty) = function.prepare(call::complete(function, resolved.arguments))?;
-        self.scope.levels[level].direct_arguments.extend_from_slice(&arguments[..direct]);
+
         let key = |(expr, key): (&Expr, &ast::OrderByExpr)| order::sort_key(expr.clone(), key);
         let order_by = arguments[direct..].iter().zip(&call.within_group).map(key).collect::<Result<Vec<SortKey>>>()?;
         if is_hypothetical {
             // It places its row among the others, so it is told the direction of each key.
             arguments.extend(order_by.iter().flat_map(|key| [key.descending, key.nulls_first].map(Expr::boolean)));
         }
-        Ok(self.aggregate_column(level, AggregateCall { function, arguments, distinct: false, filter, order_by, ty }))
+        let column =
+            self.aggregate_column(level, AggregateCall { function, arguments, distinct: false, filter, order_by, ty });
+        self.scope.levels[level].direct_arguments.extend(column.as_column().map(|id| (id, direct)));
+        Ok(column)
     }
 
     pub(super) fn grouping(&mut self, arguments: &[&ast::Expr], at: usize) -> Result<Expr> {

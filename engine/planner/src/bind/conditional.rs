@@ -53,7 +53,7 @@ impl Binder<'_> {
         Ok(Expr { kind: ExprKind::Case { branches: conditions.into_iter().zip(results).collect(), otherwise }, ty })
     }
 
-        fn branch_operand(&mut self, branch: &ast::Expr, skipped: &[Expr], condition: Option<&Expr>) -> Result<Operand> {
+    fn branch_operand(&mut self, branch: &ast::Expr, skipped: &[Expr], condition: Option<&Expr>) -> Result<Operand> {
         let taken = self.guard_column();
         let operand = self.operand(branch)?;
         self.guard(&operand.expr, &taken, skipped, condition)?;
@@ -72,7 +72,8 @@ impl Binder<'_> {
         if self.used(since, |what| what == Used::Subquery).is_some() {
             let is_present = |value| Ok(predicate::not(predicate::is_null(self.copy(value)?)));
             let present = values.iter().map(is_present).collect::<Result<Vec<_>>>()?;
-            (1..values.len()).try_for_each(|index| self.guard(&values[index], &taken[index], &present[..index], None))?;
+            (1..values.len())
+                .try_for_each(|index| self.guard(&values[index], &taken[index], &present[..index], None))?;
         }
         Ok(Expr { kind: ExprKind::Coalesce(values), ty })
     }
@@ -94,7 +95,7 @@ impl Binder<'_> {
             ("coalesce", _) => self.coalesce(arguments),
             _ => {
                 let operands = self.operands(arguments.iter().copied())?;
-let (values, ty) = self.unify(operands, &name.to_uppercase())?;
+                let (values, ty) = self.unify(operands, &name.to_uppercase())?;
                 check_comparable(&ty, "ordering")?;
                 Expr::call(name, values)
             }

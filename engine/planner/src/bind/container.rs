@@ -95,7 +95,9 @@ impl Binder<'_> {
 
     pub(super) fn row(&mut self, items: Vec<Operand>) -> Result<Expr> {
         let field = |(index, item)| Ok((format!("f{}", index + 1), self.resolved(item)?));
-        build::row(items.into_iter().enumerate().map(field).collect::<Result<_>>()?)
+        let row = build::row(items.into_iter().enumerate().map(field).collect::<Result<_>>()?)?;
+        limits::check_record(&row.ty)?;
+        Ok(row)
     }
 
     pub(super) fn access(&mut self, root: &Syntax, chain: &[AccessExpr]) -> Result<Expr> {

@@ -7,7 +7,8 @@ use super::common_type::{check_comparable, conclude};
 use super::query::Tail;
 use super::scope::{Range, Used};
 use super::set_operation::Inputs;
-use super::{At, Attribute, Binder, Rows, limits, literal, syntax};
+use super::traversal::Traversal;
+use super::{At, Attribute, Binder, Rows, limits, literal, syntax, traversal};
 use crate::plan::{Branch, Node, Plan, SharedId};
 use crate::sql::ast::{self, SetExpr};
 use crate::sql::{self, fold};
@@ -19,6 +20,8 @@ pub struct Cte {
     attributes: Vec<Attribute>,
     state: State,
     references: usize,
+    /// How many of the last columns come from `SEARCH` and `CYCLE`.
+    added: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +38,24 @@ fn renamed(attributes: Vec<Attribute>, alias: &ast::TableAlias) -> Result<Vec<At
     Ok(Range::new("", attributes).aliased(Some(alias)).at(sql::position(alias.name.span))?.attributes)
 }
 
+fn forbid_clauses(clauses: &[ast::Cte]) -> Result<()> {
+    match clauses.first() {
+        Some(clause) => {
+            Err(error!(SyntaxError, "WITH query is not recursive").at(sql::position(clause.alias.name.span)))
+        }
+        None => Ok(()),
+    }
+}
+
 impl Binder<'_> {
+    pub(super) fn cte_references(&self) -> Vec<usize> {
+        self.scope.ctes.iter().map(|cte| cte.references).collect()
+    }
+
+    pub(super) fn restore_cte_references(&mut self, references: Vec<usize>) {
+        self.scope.ctes.iter_mut().zip(references).for_each(|(cte, count)| cte.references = count);
+    }
+
     /// Binds `body` with the queries of `with` in scope. Those that nothing reads are checked and dropped.
     pub(super) fn with_ctes(
         &mut self,
@@ -61,19 +81,21 @@ impl Binder<'_> {
         limits::check_depth(with.cte_tables.len())?;
         let first = self.scope.ctes.len();
         let mut definitions = Vec::new();
-        for (index, item) in with.cte_tables.iter().enumerate() {
+        let items: Vec<&[ast::Cte]> = with.cte_tables.chunk_by(|_, next| traversal::is_clause(next)).collect();
+        for (index, (item, clauses)) in items.iter().filter_map(|item| item.split_first()).enumerate() {
             let name = fold(&item.alias.name);
             if self.scope.ctes[first..].iter().any(|cte| cte.name == name) {
                 let duplicate = error!(DuplicateAlias, "WITH query name \"{name}\" specified more than once");
                 return Err(duplicate.at(sql::position(item.alias.name.span)));
             }
-            let rows = if with.recursive { None } else { Some(self.query(&item.query)?) };
+            let rows = if with.recursive { None } else { Some(self.plain_cte(item, clauses)?) };
             self.scope.ctes.push(Cte {
                 name,
                 id: self.ids.shared(),
                 attributes: Vec::new(),
                 state: State::Unbound,
                 references: 0,
+                added: 0,
             });
             if let Some(rows) = rows {
                 definitions.push(self.publish(first + index, rows, item)?);
@@ -87,8 +109,8 @@ impl Binder<'_> {
             if self.scope.ctes[index].state == State::Bound {
                 continue;
             }
-            let (item, uses) = (&with.cte_tables[index - first], self.uses.len());
-            let attempt = self.recursive_cte(index, item);
+            let (item, uses) = (&items[index - first][0], self.uses.len());
+            let attempt = self.recursive_cte(index, item, &items[index - first][1..]);
             let is_awaited = |other: &usize| {
                 self.scope.ctes[*other].state == State::Unbound && self.scope.ctes[*other].references > 0
             };
@@ -115,7 +137,13 @@ impl Binder<'_> {
         Ok((index, branch))
     }
 
-    fn recursive_cte(&mut self, index: usize, item: &ast::Cte) -> Result<Rows> {
+    fn plain_cte(&mut self, item: &ast::Cte, clauses: &[ast::Cte]) -> Result<Rows> {
+        forbid_clauses(clauses)?;
+        self.query(&item.query)
+    }
+
+    /// `clauses` are its `SEARCH` and `CYCLE`.
+    fn recursive_cte(&mut self, index: usize, item: &ast::Cte, clauses: &[ast::Cte]) -> Result<Rows> {
         self.scope.ctes[index].state = State::Seeding;
         let mut query = &*item.query;
         let mut tail = Tail::default().with(query)?;
@@ -123,20 +151,23 @@ impl Binder<'_> {
             (query, tail) = (inner, tail.with(inner)?);
         }
         let SetExpr::SetOperation { left, op: ast::SetOperator::Union, set_quantifier, right } = &*query.body else {
-            return self.query(&item.query);
+            return self.plain_cte(item, clauses);
         };
         let distinct = *set_quantifier != ast::SetQuantifier::All;
         self.with_ctes(query.with.as_ref(), &mut |binder| {
-            let seed = binder.set_input(left)?;
-            // The rounds may each have a scale or a length of their own.
-            let types: Vec<Type> =
-                seed.attributes.iter().map(|attribute| conclude(attribute.expr.ty.clone(), true)).collect();
-            let field =
-                |(attribute, ty): (&Attribute, &Type)| Attribute::new(&attribute.name, literal::null(ty.clone()));
-            let cte = &mut binder.scope.ctes[index];
-            (cte.attributes, cte.state) =
-                (renamed(seed.attributes.iter().zip(&types).map(field).collect(), &item.alias)?, State::Recursing);
-            let (step, at) = (binder.set_input(right)?, syntax::query_position(right));
+            let mut seed = binder.set_input(left)?;
+            let traversals = binder.begin_recursion(index, &mut seed, &item.alias, clauses)?;
+            let step_tail = Tail { keeps_unknowns: true, carries_recursion: !clauses.is_empty(), ..Tail::default() };
+            let (step, at) = (binder.body(right, step_tail)?, syntax::query_position(right));
+            if binder.scope.ctes[index].references == 0 {
+                forbid_clauses(clauses)?;
+            } else if !clauses.is_empty()
+                && step.attributes.len() + binder.scope.ctes[index].added == seed.attributes.len()
+            {
+                return Err(Error::unsupported(
+                    "SEARCH or CYCLE with a recursive reference below the top level of its SELECT",
+                ));
+            }
             let mut inputs = Inputs::new(seed, syntax::query_position(left));
             inputs.add(step, "UNION", at).at(at)?;
             if binder.scope.ctes[index].references == 0 {
@@ -146,13 +177,45 @@ impl Binder<'_> {
             if !tail.is_empty() {
                 return Err(Error::unsupported("ORDER BY, LIMIT or OFFSET in a recursive query").at(at));
             }
-            binder.recursion(index, inputs, types, distinct).at(syntax::query_position(left))
+            binder.recursion(index, inputs, &traversals, distinct).at(syntax::query_position(left))
         })
     }
 
-    fn recursion(&mut self, index: usize, mut inputs: Inputs, types: Vec<Type>, distinct: bool) -> Result<Rows> {
-        let Cte { name, id, .. } = &self.scope.ctes[index];
-        let id = *id;
+    /// Lets the query be read, with the columns of its `seed`, to which this adds those of `clauses`.
+    fn begin_recursion(
+        &mut self,
+        index: usize,
+        seed: &mut Rows,
+        alias: &ast::TableAlias,
+        clauses: &[ast::Cte],
+    ) -> Result<Vec<Traversal>> {
+        // The rounds may each have a scale or a length of their own.
+        let field = |Attribute { name, expr, .. }: &Attribute| {
+            Attribute::new(name, literal::null(conclude(expr.ty.clone(), true)))
+        };
+        let mut attributes = renamed(seed.attributes.iter().map(field).collect(), alias)?;
+        let columns: Vec<_> = attributes.iter().map(|attribute| attribute.expr.clone()).collect();
+        let traversals = self.traversals(clauses, &attributes)?;
+        for traversal in &traversals {
+            attributes.extend(traversal.start(&columns)?);
+        }
+        seed.attributes.extend_from_slice(&attributes[columns.len()..]);
+        let cte = &mut self.scope.ctes[index];
+        (cte.added, cte.attributes, cte.state) = (attributes.len() - columns.len(), attributes, State::Recursing);
+        Ok(traversals)
+    }
+
+    fn recursion(
+        &mut self,
+        index: usize,
+        mut inputs: Inputs,
+        traversals: &[Traversal],
+        distinct: bool,
+    ) -> Result<Rows> {
+        let Cte { name, id, attributes, .. } = &mut self.scope.ctes[index];
+        // The rounds keep the id, and the finished query takes another.
+        let id = std::mem::replace(id, self.ids.shared());
+        let types: Vec<Type> = attributes.iter().map(|attribute| attribute.expr.ty.clone()).collect();
         for (number, (seed, overall)) in types.iter().zip(&inputs.types).enumerate() {
             if seed.oid() != overall.oid() {
                 let (number, seed, overall) = (number + 1, base(seed), base(overall));
@@ -167,8 +230,8 @@ impl Binder<'_> {
         }
         inputs.types = types;
         let (mut branches, fields) = self.branches(inputs)?;
+        let [seed, step] = self.traverse(traversals, [branches.remove(0), branches.remove(0)], &fields)?.map(Box::new);
         let (columns, attributes) = self.fresh_columns(fields);
-        let (step, seed) = (Box::new(branches.remove(1)), Box::new(branches.remove(0)));
         Ok(Rows { plan: Node::Recursive { id, seed, step, distinct, columns }.into(), attributes })
     }
 
@@ -176,7 +239,7 @@ impl Binder<'_> {
     pub(super) fn cte_range(&mut self, name: &str, at: usize) -> Result<Option<(Plan, Range)>> {
         let Some(cte) = self.scope.ctes.iter_mut().rfind(|cte| cte.name == name) else { return Ok(None) };
         cte.references += 1;
-        let (id, state, mut attributes) = (cte.id, cte.state, cte.attributes.clone());
+        let (id, state, added, mut attributes) = (cte.id, cte.state, cte.added, cte.attributes.clone());
         match state {
             State::Unbound => return Err(Error::unsupported("mutual recursion between WITH items")),
             State::Seeding => bail!(
@@ -195,7 +258,13 @@ impl Binder<'_> {
             column
         };
         let columns = attributes.iter_mut().map(read).enumerate().collect();
-        Ok(Some((Node::Shared { id, columns }.into(), Range::new(name, attributes))))
+        let is_recursion = state == State::Recursing;
+        let range = Range {
+            is_recursion,
+            pseudo_columns: if is_recursion { added } else { 0 },
+            ..Range::new(name, attributes)
+        };
+        Ok(Some((Node::Shared { id, columns }.into(), range)))
     }
 
     /// Fails if a recursive query that is being bound is among `uses`.

@@ -19,7 +19,14 @@ impl Binder<'_> {
     }
 
     pub(super) fn expr(&mut self, expr: &Syntax) -> Result<Expr> {
-        self.nested(1, |binder| binder.dispatch(expr))
+        let bound = self.nested(1, |binder| binder.dispatch(expr))?;
+        if syntax::is_subquery(expr)
+            && self.level().compares_expressions
+            && let Some(column) = bound.columns().pop()
+        {
+            self.level().twins.add(expr.to_string(), column);
+        }
+        Ok(bound)
     }
 
     fn dispatch(&mut self, expr: &Syntax) -> Result<Expr> {
@@ -58,6 +65,7 @@ impl Binder<'_> {
             ("(", Syntax::Tuple(items)) => self.row_items(items, at).and_then(|items| self.row(items)),
             ("exists", Syntax::Subquery(query)) => self.exists(query, at),
             ("array", Syntax::Subquery(query)) => self.array_subquery(query, at),
+            ("(", _) if syntax::is_subquery(value) => self.expr(value),
             ("(" | "cast", _) => self.dispatch(value),
             ("array", _) => self.dispatch(value).at(at),
             ("not", _) => self.condition(value, "NOT").map(predicate::not),
@@ -86,6 +94,7 @@ impl Binder<'_> {
                 if predicate::is_comparison(symbol) && is_bare_comparison(left) {
                     return Err(oribi_types::error!(SyntaxError, "syntax error at or near \"{symbol}\"").at(at));
                 }
+                check_collations([left, right])?;
                 self.binary(symbol.trim_start_matches(respell::QUALIFIED), left, right, at)
             }
             BinaryOperator::Multiply => self.binary("*", left, right, at),
@@ -141,6 +150,24 @@ impl Binder<'_> {
             }
             _ => bail!(SyntaxError, "each side of OVERLAPS must be a row of two values"),
         }
+    }
+}
+
+/// The collations all sort alike, but naming two at once is still an error.
+pub fn check_collations<'e>(operands: impl IntoIterator<Item = &'e Syntax>) -> Result<()> {
+    let mut named = operands.into_iter().filter_map(|operand| match syntax::unparenthesized(operand) {
+        Syntax::Collate { collation, .. } => {
+            Some((syntax::name_parts(collation).pop()?, syntax::name_position(collation)))
+        }
+        _ => None,
+    });
+    match (named.next(), named.next()) {
+        (Some((first, _)), Some((second, at))) if first != second => Err(oribi_types::error!(
+            CollationMismatch,
+            "collation mismatch between explicit collations \"{first}\" and \"{second}\""
+        )
+        .at(at)),
+        _ => Ok(()),
     }
 }
 

@@ -134,6 +134,7 @@ impl Binder<'_> {
 
     /// Impala's path to a nested collection. It starts at an earlier item, as `c.c_orders` does, or at a table, as
     /// in `customer.c_orders.o_lineitems`. A struct's fields are its columns; any other element is `item`.
+    /// A map, which is read as `jsonb`, has `key` and `value`.
     fn collection(&mut self, path: &[String], at: usize) -> Result<Option<(Plan, Range)>> {
         let Some((mut plan, mut value, length)) = self.collection_root(path, at)? else { return Ok(None) };
         let mut position = None;
@@ -145,6 +146,12 @@ impl Binder<'_> {
                 plan =
                     Node::Unnest { input: Box::new(plan), calls: vec![call], ordinality: Some(ordinality.id) }.into();
                 position = Some(ordinality.expr());
+            } else if step.is_none() && value.ty == Type::Jsonb {
+                let call = self.set_call(Function::find("jsonb_each", &[Type::Jsonb])?, vec![value])?;
+                let attributes =
+                    call.columns.iter().map(|column| Attribute::new(self.ids.name(column.id), column.expr())).collect();
+                let plan = Node::Unnest { input: Box::new(plan), calls: vec![call], ordinality: None }.into();
+                return Ok(Some((plan, Range::new(&path[path.len() - 1], attributes))));
             } else if step.is_none() {
                 bail!(WrongObjectType, "\"{}\" is not a collection", path.join("."));
             }
@@ -161,7 +168,8 @@ impl Binder<'_> {
 
     /// The rows and the column with which a path begins, and how many of its names those take.
     fn collection_root(&mut self, path: &[String], at: usize) -> Result<Option<(Plan, Expr, usize)>> {
-        let is_nested = |attribute: &Attribute| matches!(attribute.expr.ty, Type::Array(_) | Type::Record(_));
+        let is_nested =
+            |attribute: &Attribute| matches!(attribute.expr.ty, Type::Array(_) | Type::Record(_) | Type::Jsonb);
         if let (2.., Ok(Some((column, length)))) = (path.len(), self.leading_column(path, at))
             && is_nested(&column)
         {

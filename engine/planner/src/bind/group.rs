@@ -1,4 +1,6 @@
-//! `GROUP BY` and grouping sets, and the rewriting of what is computed after them.
+//! `GROUP BY` and grouping sets.
+
+use std::mem::take;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -8,8 +10,10 @@ use oribi_types::{Error, Result, Type, Value, bail, error};
 use super::common_type::check_comparable;
 use super::deferred::Deferred;
 use super::limits::MAX_GROUPING_SETS;
-use super::scope::{Clause, Used};
+use super::regroup::Regrouping;
+use super::scope::{Clause, Level, Used};
 use super::select::Targets;
+use super::twins::Twins;
 use super::{At, Binder, Operand, call, literal, syntax};
 use crate::plan::{Aggregate, Node, Plan};
 use crate::sql::{ast, respell};
@@ -35,54 +39,21 @@ fn check_count(sets: usize) -> Result<()> {
     Ok(())
 }
 
-/// Rewrites expressions over the rows that go into an aggregate as expressions over its groups.
-#[derive(Default)]
-struct Regrouping {
-    replacements: HashMap<Expr, Expr>,
-    /// Whether anything but a column is replaced.
-    matches_expressions: bool,
-    ungrouped: HashSet<ColumnId>,
-    visited: HashSet<ColumnId>,
-}
-
-impl Regrouping {
-    /// Fails with a column that is neither grouped nor aggregated.
-    fn rewrite(&mut self, expr: &mut Expr, deferred: &mut HashMap<ColumnId, Deferred>) -> Result<(), ColumnId> {
-        let column = expr.as_column();
-        if let Some(replacement) =
-            (self.matches_expressions || column.is_some()).then(|| self.replacements.get(expr)).flatten()
-        {
-            *expr = replacement.clone();
-            return Ok(());
+impl Grouping {
+    /// The keys, and the key of each grouped target. Two equal targets stay apart if a set may have only one of them.
+    fn keys(&self, targets: &Targets) -> (Vec<Expr>, HashMap<usize, usize>) {
+        let (mut keys, mut key_of) = (Vec::new(), HashMap::default());
+        for &index in self.sets.iter().flatten().unique() {
+            let equal = keys.iter().position(|key| self.sets.len() == 1 && key == targets.expr(index));
+            key_of.insert(index, equal.unwrap_or(keys.len()));
+            keys.extend(equal.is_none().then(|| targets.expr(index).clone()));
         }
-        let Some(id) = column else {
-            return expr.children_mut().into_iter().try_for_each(|child| self.rewrite(child, deferred));
-        };
-        if self.ungrouped.contains(&id) {
-            return Err(id);
-        }
-        if let Some(mut source) = self.visited.insert(id).then(|| deferred.remove(&id)).flatten() {
-            source.inputs().into_iter().try_for_each(|input| self.rewrite(input, deferred))?;
-            if let Deferred::Subquery { plan, .. } = &mut source {
-                self.rewrite_plan(plan, deferred)?;
-            }
-            deferred.insert(id, source);
-        }
-        Ok(())
-    }
-
-    fn rewrite_plan(&mut self, plan: &mut Plan, deferred: &mut HashMap<ColumnId, Deferred>) -> Result<(), ColumnId> {
-        plan.exprs_mut().into_iter().try_for_each(|expr| self.rewrite(expr, deferred))?;
-        plan.inputs_mut().into_iter().try_for_each(|input| self.rewrite_plan(input, deferred))
+        (keys, key_of)
     }
 }
 
 impl Binder<'_> {
-    pub(super) fn group_by<'q>(
-        &mut self,
-        clause: &'q ast::GroupByExpr,
-        targets: &mut Targets<'q>,
-    ) -> Result<Option<Grouping>> {
+    pub(super) fn group_by(&mut self, clause: &ast::GroupByExpr, targets: &mut Targets) -> Result<Option<Grouping>> {
         let ast::GroupByExpr::Expressions(items, _) = clause else {
             bail!(SyntaxError, "GROUP BY ALL needs a list of expressions")
         };
@@ -101,7 +72,7 @@ impl Binder<'_> {
         Ok(Some(Grouping { sets }))
     }
 
-    fn grouping_sets<'q>(&mut self, item: &'q ast::Expr, targets: &mut Targets<'q>) -> Result<Vec<Vec<usize>>> {
+    fn grouping_sets(&mut self, item: &ast::Expr, targets: &mut Targets) -> Result<Vec<Vec<usize>>> {
         if let Some(ast::Expr::Tuple(items)) = syntax::after("grouping", item) {
             let mut sets = Vec::new();
             for item in items {
@@ -132,7 +103,7 @@ impl Binder<'_> {
     }
 
     /// One key, or a list of them in parentheses.
-    fn group_keys<'q>(&mut self, item: &'q ast::Expr, targets: &mut Targets<'q>) -> Result<Vec<usize>> {
+    fn group_keys(&mut self, item: &ast::Expr, targets: &mut Targets) -> Result<Vec<usize>> {
         if let ast::Expr::Tuple(items) = syntax::unparenthesized(item) {
             return items.iter().map(|item| self.group_keys(item, targets)).flatten_ok().collect();
         }
@@ -159,45 +130,45 @@ impl Binder<'_> {
         having: Option<&mut Expr>,
         since: usize,
     ) -> Result<Plan> {
-        let grouped: Vec<usize> = grouping.sets.iter().flatten().copied().unique().collect();
-        let keys: Vec<Expr> = grouped.iter().map(|index| targets.expr(*index).clone()).unique().collect();
-        let key_of = |index: &usize| keys.iter().position(|key| key == targets.expr(*index));
-        let key_of: HashMap<usize, usize> = grouped.iter().filter_map(|index| Some((*index, key_of(index)?))).collect();
+        let (keys, key_of) = grouping.keys(targets);
         let sets: Vec<HashSet<usize>> =
             grouping.sets.iter().map(|set| set.iter().map(|index| key_of[index]).collect()).collect();
+        let Level { aggregates, direct_arguments, groupings, twins, .. } = self.level();
+        let (direct_arguments, groupings, twins) = (take(direct_arguments), take(groupings), take(twins));
+        let mut calls: Vec<_> = take(aggregates).into_iter().map(|(call, id)| (id, call)).collect();
 
-        let calls: Vec<_> =
-            std::mem::take(&mut self.level().aggregates).into_iter().map(|(call, id)| (id, call)).collect();
+        let from_columns = plan.column_set();
         let arguments = calls.iter().flat_map(|(_, call)| {
             call.arguments.iter().chain(&call.filter).chain(call.order_by.iter().map(|key| &key.expr))
         });
         let plan = self.supply(plan, keys.iter().chain(arguments))?;
-        let mut regrouping =
-            Regrouping { ungrouped: plan.columns().iter().map(|column| column.id).collect(), ..Regrouping::default() };
-
+        let input_columns = plan.column_set();
         let (input, inputs, standing_groups) = self.expand(plan, &keys, &sets)?;
-        let outputs: Vec<Column> = inputs.iter().map(|input| self.key_column(input)).collect();
-        // A constant is a key only where `GROUP BY` points at it.
-        let replaceable = keys.iter().zip(&outputs).filter(|(key, _)| key.as_literal().is_none());
-        regrouping.replacements.extend(replaceable.map(|(key, output)| (key.clone(), output.expr())));
-        regrouping.matches_expressions = keys.iter().any(|key| key.as_column().is_none());
-        for (id, arguments) in std::mem::take(&mut self.level().groupings) {
-            let mask = grouping_mask(&arguments, &keys, &sets, outputs.get(keys.len()))?;
+        let outputs: Vec<Expr> = inputs.iter().map(|input| self.key_column(input).expr()).collect();
+
+        // Direct arguments reach their aggregate with each row, but mean what they would above it.
+        let mut regrouping = Regrouping::new(&keys, &inputs, from_columns, &twins);
+        for (id, call) in &mut calls {
+            for argument in &mut call.arguments[..direct_arguments.get(id).copied().unwrap_or(0)] {
+                regrouping.rewrite(argument, &mut self.deferred).map_err(|column| self.ungrouped(column, since))?;
+            }
+        }
+        let mut regrouping = Regrouping::new(&keys, &outputs, input_columns, &twins);
+        for (id, arguments) in groupings {
+            let mask = grouping_mask(&arguments, &keys, &sets, outputs.get(keys.len()), &twins)?;
             regrouping.replacements.insert(Column { id, ty: Type::Int4 }.expr(), mask);
         }
-
-        let mut direct_arguments = std::mem::take(&mut self.level().direct_arguments);
-        let mut computed: Vec<&mut Expr> = having.into_iter().chain(&mut direct_arguments).collect();
+        let mut computed: Vec<&mut Expr> = Vec::new();
         for (index, target) in targets.list.iter_mut().enumerate() {
             match key_of.get(&index) {
-                Some(key) => target.attribute.expr = outputs[*key].expr(),
+                Some(key) => target.attribute.expr = outputs[*key].clone(),
                 None => computed.push(&mut target.attribute.expr),
             }
         }
-        for expr in computed {
+        for expr in computed.into_iter().chain(having) {
             regrouping.rewrite(expr, &mut self.deferred).map_err(|column| self.ungrouped(column, since))?;
         }
-        let groups = outputs.iter().map(|output| output.id).zip(inputs).collect();
+        let groups = outputs.iter().filter_map(Expr::as_column).zip(inputs).collect();
         Ok(Node::Aggregate(Aggregate { input: Box::new(input), groups, calls, standing_groups }).into())
     }
 
@@ -260,19 +231,20 @@ fn grouping_mask(
     arguments: &[Operand],
     keys: &[Expr],
     sets: &[HashSet<usize>],
-    set_number: Option<&Column>,
+    set_number: Option<&Expr>,
+    twins: &Twins,
 ) -> Result<Expr> {
     let find = |argument: &Operand| {
         let message = "arguments to GROUPING must be grouping expressions of the associated query level";
         keys.iter()
-            .position(|key| *key == argument.expr)
+            .position(|key| twins.canonical(key) == twins.canonical(&argument.expr))
             .ok_or_else(|| error!(GroupingError, "{message}").at(argument.at))
     };
     let arguments = arguments.iter().map(find).collect::<Result<Vec<_>>>()?;
     let Some(set_number) = set_number else { return Ok(literal::integer(0)) };
     let branch = |(number, set): (usize, &HashSet<usize>)| {
         let mask = arguments.iter().fold(0, |mask, key| mask << 1 | i32::from(!set.contains(key)));
-        (Expr::compare(Comparison::Equal, set_number.expr(), literal::integer(number as i32)), literal::integer(mask))
+        (Expr::compare(Comparison::Equal, set_number.clone(), literal::integer(number as i32)), literal::integer(mask))
     };
     let mut branches: Vec<(Expr, Expr)> = sets.iter().enumerate().map(branch).collect();
     let otherwise = Box::new(branches.remove(0).1);

@@ -30,7 +30,8 @@ fn is_partial(expr: &Expr) -> bool {
 }
 
 fn may_fail(plan: &Plan) -> bool {
-    !has_one_row(plan) || matches!(&plan.node, Node::Project { columns, .. } if columns.iter().any(|(_, expr)| is_partial(expr)))
+    !has_one_row(plan)
+        || matches!(&plan.node, Node::Project { columns, .. } if columns.iter().any(|(_, expr)| is_partial(expr)))
 }
 
 impl Binder<'_> {
@@ -40,25 +41,40 @@ impl Binder<'_> {
     }
 
     /// Guards the subqueries of `branch`, which is taken when all of `skipped` are not true and `condition` is.
-    pub(super) fn guard(&mut self, branch: &Expr, taken: &Column, skipped: &[Expr], condition: Option<&Expr>) -> Result<()> {
+    pub(super) fn guard(
+        &mut self,
+        branch: &Expr,
+        taken: &Column,
+        skipped: &[Expr],
+        condition: Option<&Expr>,
+    ) -> Result<()> {
         let is_risky = |id: &ColumnId| match self.deferred.get(id) {
             Some(Deferred::Subquery { kind: JoinKind::Single, plan, .. }) => *id > taken.id && may_fail(plan),
             _ => false,
         };
-        let risky: Vec<ColumnId> = if self.deferred.is_empty() { Vec::new() } else { branch.columns().into_iter().filter(is_risky).collect() };
+        let risky: Vec<ColumnId> =
+            if self.deferred.is_empty() { Vec::new() } else { branch.columns().into_iter().filter(is_risky).collect() };
         if risky.is_empty() || skipped.iter().chain(condition).any(Expr::is_volatile) {
             return Ok(());
         }
-        let branches = skipped.iter().map(|earlier| Ok((self.copy(earlier)?, Expr::boolean(false)))).collect::<Result<Vec<_>>>()?;
+        let branches = skipped
+            .iter()
+            .map(|earlier| Ok((self.copy(earlier)?, Expr::boolean(false))))
+            .collect::<Result<Vec<_>>>()?;
         let last = condition.map_or(Ok(Expr::boolean(true)), |condition| self.copy(condition))?;
-        let test = if branches.is_empty() { last } else { Expr { kind: ExprKind::Case { branches, otherwise: Box::new(last) }, ty: Type::Bool } };
+        let test = if branches.is_empty() {
+            last
+        } else {
+            Expr { kind: ExprKind::Case { branches, otherwise: Box::new(last) }, ty: Type::Bool }
+        };
         self.deferred.insert(taken.id, Deferred::Computed(test));
         for id in risky {
             let Some(Deferred::Subquery { plan, arguments, .. }) = self.deferred.get_mut(&id) else { continue };
             let rows = if let Node::Project { input, .. } = &mut plan.node { &mut **input } else { plan };
             let input = Box::new(std::mem::replace(rows, query::one_row()));
             *rows = Node::Filter { input, predicates: vec![taken.expr()] }.into();
-            let inner: Vec<ColumnId> = arguments.iter().filter_map(Expr::as_column).filter(|id| *id > taken.id).collect();
+            let inner: Vec<ColumnId> =
+                arguments.iter().filter_map(Expr::as_column).filter(|id| *id > taken.id).collect();
             arguments.push(taken.expr());
             // The conditions of a `CASE` within the branch are guarded too.
             for id in inner {

@@ -2,9 +2,9 @@
 
 use foldhash::HashSet;
 use oribi_functions::{Expr, ExprKind};
-use oribi_types::{Error, Result, bail, error};
+use oribi_types::{Error, Result, Type, bail, error};
 
-use super::deferred::join;
+use super::deferred::{extend, join};
 use super::scope::{Clause, Range};
 use super::{At, Attribute, Binder, Operand, limits, predicate, query, syntax};
 use crate::plan::{JoinKind, Plan};
@@ -71,7 +71,7 @@ impl Binder<'_> {
     fn input(&mut self, factor: &TableFactor) -> Result<Input> {
         let (first_range, first_use) = (self.level().ranges.len(), self.uses.len());
         limits::check_depth(first_range)?;
-        let (plan, range) = match factor {
+        let (mut plan, mut range) = match factor {
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let input = self.nested(1, |binder| binder.joined(table_with_joins))?;
                 let Some(alias) = alias else { return Ok(input) };
@@ -82,6 +82,11 @@ impl Binder<'_> {
             }
             other => self.table_factor(other)?,
         };
+        if self.marks_presence {
+            let presence = self.new_column("present", Type::Bool);
+            plan = extend(plan, vec![(presence.id, Expr::boolean(true))]);
+            range.presence = Some(presence.expr());
+        }
         self.level().ranges.push(range);
         Ok(Input { plan, first_range, first_use })
     }

@@ -1,7 +1,7 @@
 //! Bounds on what is bound, so that no later pass overflows its stack or runs for ever.
 
 use oribi_functions::Expr;
-use oribi_types::{Error, Result, bail, error};
+use oribi_types::{Error, Result, Type, bail, error};
 
 use super::Binder;
 use crate::plan::Plan;
@@ -13,6 +13,10 @@ pub const MAX_PLAN_DEPTH: usize = 2000;
 
 /// Nodes of syntax bound or copied. Views, SQL functions and `BETWEEN` can make a short text a vast one.
 const MAX_NODES: usize = 4_000_000;
+
+/// Fields of a row, those of rows within it included, and how deeply they nest.
+const MAX_RECORD_FIELDS: usize = 10_000;
+const MAX_RECORD_DEPTH: usize = 100;
 
 /// A query costs as much as this many nodes of an expression.
 pub const QUERY_COST: usize = 40;
@@ -75,6 +79,22 @@ pub fn check_plan(root: &Plan) -> Result<()> {
     while let Some((plan, depth)) = pending.pop() {
         check_depth(depth)?;
         pending.extend(plan.inputs().into_iter().map(|input| (input, depth + 1)));
+    }
+    Ok(())
+}
+
+pub fn check_record(record: &Type) -> Result<()> {
+    let (mut pending, mut count) = (vec![(record, 0)], 0);
+    while let Some((ty, depth)) = pending.pop() {
+        count += 1;
+        if count > MAX_RECORD_FIELDS || depth > MAX_RECORD_DEPTH {
+            return Err(too_complex(&format!(
+                "has a row of more than {MAX_RECORD_FIELDS} fields or {MAX_RECORD_DEPTH} levels"
+            )));
+        }
+        if let Type::Record(fields) = super::coerce::innermost(ty) {
+            pending.extend(fields.iter().map(|field| (&field.ty, depth + 1)));
+        }
     }
     Ok(())
 }

@@ -31,6 +31,7 @@ mod order;
 mod overload;
 mod predicate;
 mod query;
+mod regroup;
 mod row_value;
 mod rows;
 mod scope;
@@ -39,6 +40,8 @@ mod set_operation;
 mod subquery;
 mod syntax;
 mod table_function;
+mod traversal;
+mod twins;
 mod type_name;
 mod window;
 mod write;
@@ -125,6 +128,8 @@ pub struct Binder<'a> {
     deferred: HashMap<ColumnId, Deferred>,
     /// The types of the structs in the tables that the statement reads.
     stored_records: HashSet<Type>,
+    /// Whether each range gets a [`presence`](scope::Range::presence).
+    marks_presence: bool,
     budget: limits::Budget,
 }
 
@@ -146,6 +151,7 @@ impl<'a> Binder<'a> {
             uses: Vec::new(),
             deferred: HashMap::default(),
             stored_records: HashSet::default(),
+            marks_presence: false,
             budget: limits::Budget::default(),
         }
     }

@@ -4,7 +4,7 @@ use oribi_functions::{Expr, syntax as build};
 use oribi_types::{Error, Result, Type, bail, error};
 
 use super::scope::{Range, Use, Used};
-use super::{Attribute, Binder, conditional, literal, predicate};
+use super::{Attribute, Binder, conditional, limits, literal, predicate};
 
 /// A range, by its level and its index there.
 type Place = (usize, usize);
@@ -153,12 +153,19 @@ impl Binder<'_> {
         if self.range(place).is_scalar {
             return Ok(columns.remove(0).expr);
         }
-        let is_absent = Expr::all(columns.iter().map(|column| predicate::is_null(column.expr.clone())).collect());
         let row = build::row(columns.into_iter().map(|column| (column.name, column.expr)).collect())?;
-        Ok(match self.range(place).is_optional {
-            true => conditional::choose(is_absent, literal::null(row.ty.clone()), row),
-            false => row,
-        })
+        limits::check_record(&row.ty)?;
+        let is_absent = match self.range(place) {
+            Range { is_optional: false, .. } => return Ok(row),
+            Range { presence: Some(presence), .. } => predicate::is_null(presence.clone()),
+            range => {
+                let all_null =
+                    Expr::all(range.columns().iter().map(|column| predicate::is_null(column.expr.clone())).collect());
+                self.scope.levels[place.0].lacks_presence = true;
+                all_null
+            }
+        };
+        Ok(conditional::choose(is_absent, literal::null(row.ty.clone()), row))
     }
 
     /// `path.*` as one value.

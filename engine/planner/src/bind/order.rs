@@ -4,7 +4,7 @@ use oribi_functions::{Comparison, Expr, Function};
 use oribi_types::{Result, Type, bail, error};
 
 use super::common_type::check_comparable;
-use super::scope::Used;
+
 use super::select::Targets;
 use super::{At, Binder, deferred, limits, literal, syntax};
 use crate::plan::{Aggregate, Frame, Node, Plan, SortKey, WindowCall};
@@ -24,7 +24,7 @@ pub enum Distinct {
     On(Vec<usize>),
 }
 
-impl Targets<'_> {
+impl Targets {
     pub fn keys(&self, order: &[Ordering]) -> Vec<SortKey> {
         let key = |&Ordering { target, descending, nulls_first }| SortKey {
             expr: self.expr(target).clone(),
@@ -68,11 +68,7 @@ impl Binder<'_> {
         keys.iter().map(bind).collect()
     }
 
-    pub(super) fn order_by<'q>(
-        &mut self,
-        keys: &'q [ast::OrderByExpr],
-        targets: &mut Targets<'q>,
-    ) -> Result<Vec<Ordering>> {
+    pub(super) fn order_by(&mut self, keys: &[ast::OrderByExpr], targets: &mut Targets) -> Result<Vec<Ordering>> {
         let mut order: Vec<Ordering> = Vec::new();
         for key in keys {
             let target = self.find_target(&key.expr, "ORDER BY", targets)?;
@@ -86,24 +82,15 @@ impl Binder<'_> {
     }
 
     /// The target that an item of `clause` means: by its name, by its position, or as an expression.
-    pub(super) fn find_target<'q>(
-        &mut self,
-        item: &'q ast::Expr,
-        clause: &str,
-        targets: &mut Targets<'q>,
-    ) -> Result<usize> {
+    pub(super) fn find_target(&mut self, item: &ast::Expr, clause: &str, targets: &mut Targets) -> Result<usize> {
         let index = match self.listed_target(item, clause, targets).at(syntax::position(item))? {
             Some(index) => index,
             None => {
-                let since = self.uses.len();
                 let target = self.new_target(item, None)?;
-                // Each subquery is a column of its own, so equal ones are known only by their text.
-                let text = self.used(since, |what| what == Used::Subquery).map(|_| item.to_string());
-                let is_same = |other: &super::select::Target| match (&text, other.syntax) {
-                    (Some(text), Some(syntax)) => syntax.to_string() == *text,
-                    _ => other.attribute.expr == target.attribute.expr,
-                };
-                targets.list.iter().position(is_same).unwrap_or_else(|| {
+                let twins = &self.level().twins;
+                let wanted = twins.canonical(&target.attribute.expr);
+                let found = targets.list.iter().position(|other| twins.canonical(&other.attribute.expr) == wanted);
+                found.unwrap_or_else(|| {
                     targets.list.push(target);
                     targets.list.len() - 1
                 })
@@ -147,11 +134,11 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn distinct<'q>(
+    pub(super) fn distinct(
         &mut self,
-        clause: Option<&'q ast::Distinct>,
+        clause: Option<&ast::Distinct>,
         order: &[Ordering],
-        targets: &mut Targets<'q>,
+        targets: &mut Targets,
     ) -> Result<Distinct> {
         let (distinct, compared) = match clause {
             None | Some(ast::Distinct::All) => return Ok(Distinct::No),

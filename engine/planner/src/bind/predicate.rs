@@ -135,7 +135,9 @@ impl Binder<'_> {
             return self.quantified_array(symbol, left, set, all).at(at);
         }
         let right = match (&left, syntax::unparenthesized(right)) {
-            (Side::Row(items), Syntax::Subquery(query)) => Side::Row(self.row_subquery(query, items.len(), at)?),
+            (Side::Row(items), Syntax::Subquery(query)) => {
+                Side::Row(self.row_subquery(query, Some(items.len()), at)?)
+            }
             _ => self.side(right)?,
         };
         self.apply(symbol, left, right, at)

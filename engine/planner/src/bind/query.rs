@@ -18,6 +18,8 @@ pub struct Tail<'q> {
     pub offset: Option<&'q ast::Expr>,
     /// Whether `unknown` output columns are left for the consumer to type, as in a `UNION` or an `INSERT`.
     pub keeps_unknowns: bool,
+    /// Whether the columns that `SEARCH` and `CYCLE` add to the recursive query in `FROM` follow the select list.
+    pub carries_recursion: bool,
 }
 
 impl<'q> Tail<'q> {
@@ -71,7 +73,7 @@ impl Binder<'_> {
 
     pub(super) fn body(&mut self, body: &SetExpr, tail: Tail) -> Result<Rows> {
         self.nested(limits::QUERY_COST, |binder| match body {
-            SetExpr::Select(select) => binder.in_level(Clause::From, |binder| binder.select(select, tail)),
+            SetExpr::Select(select) => binder.select(select, tail),
             SetExpr::Query(query) => binder.query_before(query, tail),
             SetExpr::SetOperation { .. } => {
                 let rows = binder.set_operation(body)?;

@@ -51,8 +51,10 @@ impl Binder<'_> {
         if let Some(index) = self.parameters.iter().position(|ty| *ty == Type::Unknown) {
             bail!(IndeterminateDatatype, "could not determine data type of parameter ${}", index + 1);
         }
-                if !self.parameters.is_empty() {
-            root.plan.walk_mut(&mut |plan| plan.exprs_mut().into_iter().for_each(|expr| type_parameters(expr, &self.parameters)));
+        if !self.parameters.is_empty() {
+            root.plan.walk_mut(&mut |plan| {
+                plan.exprs_mut().into_iter().for_each(|expr| type_parameters(expr, &self.parameters))
+            });
         }
         Ok(BoundQuery { root, fields, parameters: self.parameters, ids: self.ids })
     }

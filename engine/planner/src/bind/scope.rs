@@ -6,6 +6,7 @@ use oribi_snapshot::Oid;
 use oribi_types::{Result, bail};
 
 use super::cte::Cte;
+use super::twins::Twins;
 use super::window::WindowDefinition;
 use super::{Attribute, Binder, Operand};
 use crate::plan::{AggregateCall, SharedId, SortKey};
@@ -30,8 +31,13 @@ pub struct Level {
     pub hidden: usize,
     pub clause: Clause,
     pub aggregates: IndexMap<AggregateCall, ColumnId, foldhash::fast::RandomState>,
-    /// The direct arguments of ordered-set aggregates, which must be grouped.
-    pub direct_arguments: Vec<Expr>,
+    /// For each ordered-set aggregate, how many of its arguments are direct.
+    pub direct_arguments: foldhash::HashMap<ColumnId, usize>,
+    /// Whether `GROUP BY` or `DISTINCT` will look for equal expressions.
+    pub compares_expressions: bool,
+    pub twins: Twins,
+    /// Whether a whole row was wanted of an optional range that has no `presence`.
+    pub lacks_presence: bool,
     /// The calls of `GROUPING`.
     pub groupings: Vec<(ColumnId, Vec<Operand>)>,
     pub windows: Vec<(String, WindowDefinition)>,
@@ -57,6 +63,10 @@ pub struct Range {
     pub is_scalar: bool,
     /// An outer join may find no row of it.
     pub is_optional: bool,
+    /// A column that is NULL only where that happens.
+    pub presence: Option<Expr>,
+    /// It reads the recursive query that is being bound.
+    pub is_recursion: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -11,22 +11,20 @@ use crate::sql::ast::{self, SelectItem, SelectItemQualifiedWildcardKind as Starr
 use crate::sql::{self, fold};
 
 /// An expression that the query computes for each of its rows.
-pub struct Target<'q> {
+pub struct Target {
     pub attribute: Attribute,
-    pub syntax: Option<&'q ast::Expr>,
     pub at: usize,
 }
 
 /// The select list, and after it whatever only `ORDER BY`, `GROUP BY` and `DISTINCT ON` need.
-pub struct Targets<'q> {
-    pub list: Vec<Target<'q>>,
+pub struct Targets {
+    pub list: Vec<Target>,
     pub visible: usize,
 }
 
-impl Targets<'_> {
+impl Targets {
     pub fn of(attributes: Vec<Attribute>) -> Self {
-        let list: Vec<Target> =
-            attributes.into_iter().map(|attribute| Target { attribute, syntax: None, at: 1 }).collect();
+        let list: Vec<Target> = attributes.into_iter().map(|attribute| Target { attribute, at: 1 }).collect();
         Targets { visible: list.len(), list }
     }
 
@@ -40,7 +38,21 @@ impl Targets<'_> {
 }
 
 impl Binder<'_> {
+    /// Whole rows of the optional side of an outer join are rare, and need one more column from it. So a query that
+    /// turns out to want one is bound again.
     pub(super) fn select(&mut self, select: &ast::Select, tail: Tail) -> Result<Rows> {
+        let (uses, references) = (self.uses.len(), self.cte_references());
+        let attempt = |binder: &mut Self| Ok((binder.select_in_level(select, tail)?, binder.level().lacks_presence));
+        if let (rows, false) = self.in_level(Clause::From, attempt)? {
+            return Ok(rows);
+        }
+        self.uses.truncate(uses);
+        self.restore_cte_references(references);
+        self.marks_presence = true;
+        Ok(self.in_level(Clause::From, attempt)?.0)
+    }
+
+    fn select_in_level(&mut self, select: &ast::Select, tail: Tail) -> Result<Rows> {
         if select.into.is_some() {
             return Err(error!(SyntaxError, "SELECT ... INTO is not allowed here")
                 .at(sql::position(select.select_token.0.span)));
@@ -56,8 +68,16 @@ impl Binder<'_> {
 
         let since = self.uses.len();
         self.level().clause = Clause::Output;
+        let is_grouped = !matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.is_empty());
+        self.level().compares_expressions = is_grouped || select.distinct.is_some();
         self.define_windows(&select.named_window)?;
         let mut targets = self.select_list(&select.projection)?;
+        if tail.carries_recursion {
+            let ranges = self.level().ranges.iter().filter(|range| range.is_recursion);
+            let carried = ranges.flat_map(|range| &range.attributes[range.columns().len()..]).cloned().collect();
+            targets.list.extend(Targets::of(carried).list);
+            targets.visible = targets.list.len();
+        }
         let mut having = select
             .having
             .as_ref()
@@ -87,7 +107,7 @@ impl Binder<'_> {
         Ok(Rows { plan, attributes: targets.into_attributes() })
     }
 
-    pub(super) fn select_list<'q>(&mut self, items: &'q [SelectItem]) -> Result<Targets<'q>> {
+    pub(super) fn select_list(&mut self, items: &[SelectItem]) -> Result<Targets> {
         let mut list = Vec::with_capacity(items.len());
         for item in items {
             let (columns, at) = match item {
@@ -110,13 +130,13 @@ impl Binder<'_> {
                 },
                 other => return Err(error!(SyntaxError, "syntax error at or near \"{other}\"")),
             };
-            list.extend(columns.into_iter().map(|attribute| Target { attribute, syntax: None, at }));
+            list.extend(columns.into_iter().map(|attribute| Target { attribute, at }));
         }
         limits::check_columns(list.len())?;
         Ok(Targets { visible: list.len(), list })
     }
 
-    pub(super) fn new_target<'q>(&mut self, expr: &'q ast::Expr, label: Option<String>) -> Result<Target<'q>> {
+    pub(super) fn new_target(&mut self, expr: &ast::Expr, label: Option<String>) -> Result<Target> {
         let at = syntax::position(expr);
         let mut attribute = match syntax::unparenthesized(expr) {
             ast::Expr::Identifier(name) => self.column(&[fold(name)], at).at(at)?,
@@ -126,7 +146,7 @@ impl Binder<'_> {
             _ => Attribute::new("", self.expr(expr)?),
         };
         attribute.name = label.unwrap_or_else(|| syntax::column_name(expr));
-        Ok(Target { attribute, syntax: Some(expr), at })
+        Ok(Target { attribute, at })
     }
 
     /// Makes a target text if its type is still unknown.

@@ -22,24 +22,30 @@ impl Binder<'_> {
         Ok(rows)
     }
 
-    fn subquery_of_width(&mut self, query: &ast::Query, width: usize, at: usize) -> Result<(Plan, Vec<Expr>)> {
+    /// `width` is that of the row with which it is compared, if any.
+    fn subquery_of_width(&mut self, query: &ast::Query, width: Option<usize>, at: usize) -> Result<(Plan, Vec<Expr>)> {
+        let (is_scalar, width) = (width.is_none(), width.unwrap_or(1));
         let Rows { plan, attributes } = self.subquery(query, at)?;
         if attributes.len() != width || width == 0 {
-            let problem = if attributes.len() > width { "has too many columns" } else { "has too few columns" };
+            let problem = match attributes.len() > width {
+                _ if is_scalar => "must return only one column",
+                true => "has too many columns",
+                false => "has too few columns",
+            };
             return Err(error!(SyntaxError, "subquery {problem}").at(at));
         }
         Ok((plan, attributes.into_iter().map(|attribute| attribute.expr).collect()))
     }
 
     /// The columns of a subquery that gives at most one row.
-    pub(super) fn row_subquery(&mut self, query: &ast::Query, width: usize, at: usize) -> Result<Vec<Operand>> {
+    pub(super) fn row_subquery(&mut self, query: &ast::Query, width: Option<usize>, at: usize) -> Result<Vec<Operand>> {
         let (plan, columns) = self.subquery_of_width(query, width, at)?;
         self.defer(&columns, Deferred::Subquery { kind: JoinKind::Single, plan, arguments: Vec::new() });
         Ok(columns.into_iter().map(|expr| Operand { expr, at }).collect())
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query, at: usize) -> Result<Expr> {
-        Ok(self.row_subquery(query, 1, at)?.remove(0).expr)
+        Ok(self.row_subquery(query, None, at)?.remove(0).expr)
     }
 
     fn mark(&mut self, name: &str, plan: Plan, test: Option<Expr>) -> Expr {
@@ -70,7 +76,7 @@ impl Binder<'_> {
         for item in items.iter_mut() {
             item.expr = self.once(item.expr.clone());
         }
-        let (plan, columns) = self.subquery_of_width(query, items.len(), at)?;
+        let (plan, columns) = self.subquery_of_width(query, Some(items.len()), at)?;
         let mut columns: Vec<Operand> = columns.into_iter().map(|expr| Operand { expr, at }).collect();
         let right = if let Side::Row(_) = left { Side::Row(columns) } else { Side::Value(columns.remove(0)) };
         let (symbol, negates_test) = if all && symbol == "<>" { ("=", false) } else { (symbol, all) };
@@ -81,7 +87,7 @@ impl Binder<'_> {
 
     /// `ARRAY(query)` is `array_agg` in the query's order, but empty where that is NULL.
     pub(super) fn array_subquery(&mut self, query: &ast::Query, at: usize) -> Result<Expr> {
-        let (input, columns) = self.subquery_of_width(query, 1, at)?;
+        let (input, columns) = self.subquery_of_width(query, None, at)?;
         let function = Function::find("array_agg", &[columns[0].ty.clone()])?;
         let (arguments, ty) = function.prepare(columns)?;
         let column = self.new_column("array", ty.clone());

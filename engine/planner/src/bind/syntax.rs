@@ -79,6 +79,18 @@ pub fn unparenthesized(mut expr: &Expr) -> &Expr {
     expr
 }
 
+/// Whether `expr` is a subquery, or a test against one.
+pub fn is_subquery(expr: &Expr) -> bool {
+    match expr {
+        Expr::Prefixed { value, .. } => matches!(**value, Expr::Subquery(_)),
+        Expr::In { target, .. } => matches!(target, ast::InTarget::Subquery(_)),
+        Expr::BinaryOp { right, .. } => {
+            after("any", right).or(after("all", right)).is_some_and(|set| matches!(set, Expr::Subquery(_)))
+        }
+        _ => false,
+    }
+}
+
 /// The text of `$1`, or of a placeholder that the parser made.
 pub fn placeholder(expr: &Expr) -> Option<&str> {
     match expr {

@@ -68,7 +68,10 @@ pub fn resolve(name: &DataType) -> Result<TypeName> {
 pub fn label(name: &DataType) -> Option<String> {
     match name {
         DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => label(element),
-        DataType::Custom(path, _) => syntax::name_parts(path).pop().map(|name| catalog_name(&name).to_owned()),
+        DataType::Custom(path, modifiers) => syntax::name_parts(path).pop().map(|name| match float(modifiers) {
+            Ok(float) if name == "float" => float.ty.catalog_name(),
+            _ => catalog_name(&name).to_owned(),
+        }),
         _ => None,
     }
 }
@@ -79,7 +82,7 @@ fn catalog_name(keyword: &str) -> &str {
         "int" | "integer" => "int4",
         "bigint" => "int8",
         "real" => "float4",
-        "float" => "float8",
+
         "decimal" | "dec" => "numeric",
         "boolean" => "bool",
         other => other,

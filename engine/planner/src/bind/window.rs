@@ -7,7 +7,7 @@ use super::coerce::{base, can_coerce};
 use super::common_type::check_comparable;
 use super::deferred::Deferred;
 use super::scope::{Clause, Used};
-use super::{At, Binder, aggregate, syntax};
+use super::{At, Binder, aggregate, limits, syntax};
 use crate::plan::{Frame, FrameBound, FrameExclusion, FrameUnits, SortKey, WindowCall};
 use crate::sql::ast::{self, WindowFrameBound};
 use crate::sql::{self, fold};
@@ -51,6 +51,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn define_windows(&mut self, definitions: &[ast::NamedWindowDefinition]) -> Result<()> {
+        limits::check_depth(definitions.len())?;
         for ast::NamedWindowDefinition(name, definition) in definitions {
             let (name, at) = (fold(name), sql::position(name.span));
             if self.level().windows.iter().any(|(other, _)| *other == name) {

@@ -5,8 +5,11 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::tokens::{symbol, word};
 
-/// The longest text that is parsed at once, in bytes. Its syntax tree can be some hundreds of times larger.
-pub const MAX_LENGTH: usize = 16 << 20;
+/// The longest text that is parsed at once, in bytes.
+pub const MAX_LENGTH: usize = 8 << 20;
+
+/// Each token can take some hundreds of bytes in a syntax tree.
+pub const MAX_TOKENS: usize = 2_000_000;
 
 /// How often the parser may recurse: about once per parenthesis or prefix operator, and twice per subquery.
 pub const MAX_RECURSION: usize = 1000;
@@ -46,7 +49,10 @@ impl Height {
     }
 }
 
-pub fn check_nesting(tokens: &[TokenWithSpan]) -> Result<()> {
+pub fn check_tokens(tokens: &[TokenWithSpan]) -> Result<()> {
+    if tokens.len() > MAX_TOKENS {
+        bail!(ProgramLimitExceeded, "statement has more than {MAX_TOKENS} tokens");
+    }
     let mut enclosing = Vec::new();
     let mut group = Height::default();
     for TokenWithSpan { token, .. } in tokens {

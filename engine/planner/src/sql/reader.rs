@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
     pub(super) fn new(sql: &'a str, dialect: &'a Postgres) -> Result<Self> {
         limits::check_length(sql)?;
         let tokens = tokens::tokenize(sql, dialect)?;
-        limits::check_nesting(&tokens)?;
+        limits::check_tokens(&tokens)?;
         let parser = Parser::new(dialect).with_recursion_limit(limits::MAX_RECURSION);
         Ok(Self { sql, dialect, parser: parser.with_tokens_with_locations(respell::respell(tokens)) })
     }
@@ -290,10 +290,15 @@ impl<'a> Reader<'a> {
         {
             index += 1;
         }
+        let word = |index| tokens::word(&self.parser.token_at(index).token);
+        // `sqlparser` takes two-word keywords whole or not at all.
+        if matches!(word(index), "order" | "group") && word(index + 1) != "by" {
+            index += 1;
+        }
         let culprit = self.parser.token_at(index);
         let before = tokens::symbol(&self.parser.token_at(index.saturating_sub(1)).token);
         match (before, tokens::word(&culprit.token)) {
-            ("(" | ")", word @ ("insert" | "update" | "delete" | "merge")) | (")", word @ ("search" | "cycle")) => {
+            ("(" | ")", word @ ("insert" | "update" | "delete" | "merge")) => {
                 Error::unsupported(format!("{} in or after WITH", word.to_uppercase())).at(self.position_of(culprit))
             }
             _ => self.syntax_error(culprit),

@@ -7,6 +7,8 @@
 //! | `GROUP BY DISTINCT a` | a first key, the placeholder [`DISTINCT_SETS`] |
 //! | `ROWS ... EXCLUDE TIES` | a last sort key, the placeholder `exclude ties` |
 //! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
+//! | `SEARCH DEPTH FIRST BY a, b SET s` | one more item of `WITH`: [`SEARCH_DEPTH`] `AS (VALUES (a, b), (s))` |
+//! | `CYCLE a SET m TO 1 DEFAULT 0 USING p` | likewise, [`CYCLE`] `AS (VALUES (a), (m, 1, 0), (p))` |
 //! | `FETCH FIRST n + 1 ROWS ONLY` | `LIMIT n + 1` |
 //! | `FETCH FIRST n ROWS WITH TIES` | `LIMIT` of a call of [`WITH_TIES`] |
 //!
@@ -20,6 +22,9 @@ use super::tokens::{symbol, word};
 pub const QUALIFIED: &str = "pg_catalog.";
 pub const DISTINCT_SETS: &str = "distinct sets";
 pub const ROWS_FROM: &str = "rows from";
+pub const SEARCH_DEPTH: &str = "search depth";
+pub const SEARCH_BREADTH: &str = "search breadth";
+pub const CYCLE: &str = "cycle clause";
 pub const WITH_TIES: &str = "with ties";
 
 /// What has been seen between one pair of parentheses, as indexes into the output.
@@ -29,6 +34,13 @@ struct Group {
     has_order: bool,
     frame: Option<usize>,
     fetch: Option<usize>,
+    /// The parentheses are those of `AS (query)`.
+    is_definition: bool,
+    /// Where the last item of `WITH` ended.
+    after_definition: Option<usize>,
+    /// Within `SEARCH` or `CYCLE`, the keyword before the clause's last name.
+    traversal: Option<&'static str>,
+    at_last_name: bool,
 }
 
 pub fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
@@ -84,6 +96,9 @@ impl Speller {
         if self.text(1) == "filter" && self.text(0) != "(" {
             self.hide(1);
         }
+        if self.respell_traversal() {
+            return;
+        }
         match self.text(0) {
             "(" => {
                 // After a comma in a select list, `rows` is a column and `FROM` begins its clause.
@@ -92,16 +107,22 @@ impl Speller {
                 if starts_item && self.text(1) == "from" && self.text(2) == "rows" {
                     self.replace(3, [keyword(ROWS_FROM), Token::LParen]);
                 }
-                self.groups.push(Group::default());
+                self.groups
+                    .push(Group { is_definition: matches!(self.text(1), "as" | "materialized"), ..Group::default() });
             }
             ")" => {
                 self.respell_exclusion();
                 self.respell_operator();
-                if self.groups.len() > 1 {
-                    self.groups.pop();
+                if self.groups.len() > 1 && self.groups.pop().is_some_and(|group| group.is_definition) {
+                    self.group().after_definition = Some(newest + 1);
                 }
             }
             ";" => self.groups = vec![Group::default()],
+            // The other strengths of lock are refused all the same.
+            "update" if (self.text(3), self.text(2), self.text(1)) == ("for", "no", "key") => {
+                self.replace(3, [keyword("update")])
+            }
+            "share" if (self.text(2), self.text(1)) == ("for", "key") => self.replace(2, [keyword("share")]),
             "isnull" if self.text(1) != "as" => self.replace(1, [keyword("is"), keyword("null")]),
             "select" => self.group().in_from = false,
             "from" if !matches!(self.text(1), "rows" | "distinct") => self.group().in_from = true,
@@ -119,6 +140,43 @@ impl Speller {
             "ties" if self.text(1) == "with" && matches!(self.text(2), "row" | "rows") => self.respell_fetch(3),
             _ => {}
         }
+    }
+
+    /// Whether the newest token was part of `SEARCH` or `CYCLE`.
+    fn respell_traversal(&mut self) -> bool {
+        let since_definition = self.group().after_definition.and_then(|end| self.output.len().checked_sub(end));
+        let Group { traversal, at_last_name, .. } = *self.group();
+        let (length, name, last_keyword) = match (traversal, since_definition, self.text(0)) {
+            (Some(_), ..) if at_last_name => {
+                let name = self.output[self.output.len() - 1].token.clone();
+                self.replace(1, [name, Token::RParen, Token::RParen]);
+                let after_definition = Some(self.output.len());
+                *self.group() =
+                    Group { after_definition, is_definition: self.group().is_definition, ..Group::default() };
+                return true;
+            }
+            (Some(last_keyword), _, keyword @ ("set" | "using")) => {
+                let is_last = keyword == last_keyword;
+                self.group().at_last_name = is_last;
+                self.replace(1, [Token::RParen, Token::Comma, Token::LParen]);
+                return true;
+            }
+            (Some(_), _, "to" | "default") => {
+                self.replace(1, [Token::Comma]);
+                return true;
+            }
+            (None, Some(1), "cycle") => (1, CYCLE, "using"),
+            (None, Some(4), "by") => match (self.text(3), self.text(2), self.text(1)) {
+                ("search", "depth", "first") => (4, SEARCH_DEPTH, "set"),
+                ("search", "breadth", "first") => (4, SEARCH_BREADTH, "set"),
+                _ => return false,
+            },
+            _ => return false,
+        };
+        let [name, r#as, values] = [name, "as", "values"].map(Token::make_keyword);
+        self.replace(length, [Token::Comma, name, r#as, Token::LParen, values, Token::LParen]);
+        self.group().traversal = Some(last_keyword);
+        true
     }
 
     fn follows_operator(&self) -> bool {

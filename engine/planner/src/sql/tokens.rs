@@ -126,6 +126,7 @@ impl<'a> Lexer<'a> {
         }
         self.split_operators();
         let last = self.tokens.last();
+        let touches_b = last.is_some_and(|last| last.span.end.line == span.start.line && word(&last.token) == "b");
         let token = match token {
             Token::Whitespace(space) => {
                 self.broke_line |= matches!(space, Whitespace::Newline | Whitespace::SingleLineComment { .. });
@@ -150,6 +151,14 @@ impl<'a> Lexer<'a> {
                 return Err(error!(SyntaxError, "trailing junk after {kind} at or near \"{text}\"").at(position(span)));
             }
             Token::SingleQuotedString(more) if self.broke_line && self.continue_string(&more, span) => return Ok(()),
+            Token::NationalStringLiteral(text) => {
+                self.push(Token::make_word("nchar", None), span);
+                Token::SingleQuotedString(text)
+            }
+            Token::SingleQuotedString(bits) if touches_b => {
+                self.tokens.pop();
+                Token::HexStringLiteral(bits)
+            }
             Token::EscapedStringLiteral(text) | Token::UnicodeStringLiteral(text) => Token::SingleQuotedString(text),
             Token::DollarQuotedString(text) => Token::SingleQuotedString(text.value),
             other => other,
