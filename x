@@ -16,6 +16,7 @@ TEXT
 }
 
 BUILD_PACKAGES=(build-essential cmake pkg-config llvm-19-dev postgresql-client)
+CLIENT_PACKAGES=(libpostgresql-jdbc-java odbc-postgresql unixodbc golang-go golang-github-lib-pq-dev)
 TEST_PACKAGES=(postgresql python3-venv)
 VENV=${XDG_CACHE_HOME:-$HOME/.cache}/oribi/venv
 RELEASE=${CARGO_TARGET_DIR:-target}/release
@@ -58,6 +59,16 @@ setup() {
     install_requirements sql-tests/workloads/tpcds/requirements-texts.txt --no-deps --upgrade --target "$VENV/tpcds"
 }
 
+# What the tests of real clients drive. Java and Node.js are often there already, from other sources than apt.
+setup_clients() {
+    install_packages "${CLIENT_PACKAGES[@]}"
+    command -v javac >/dev/null || install_packages default-jdk-headless
+    command -v npm >/dev/null || install_packages nodejs npm
+    install_requirements sql-tests/clients/requirements-drivers.txt --no-compile
+    install_requirements sql-tests/clients/requirements-dbt.txt --no-compile --no-warn-conflicts --upgrade --target "$VENV/dbt"
+    [[ -d $VENV/node/node_modules/pg-cursor ]] || npm install --silent --prefix "$VENV/node" pg@8.23.1 pg-cursor@2.22.1
+}
+
 # Every task builds the whole workspace in one profile, so that dependencies are compiled once.
 cargo_() {
     cargo "$1" --release --workspace --locked "${@:2}"
@@ -68,6 +79,7 @@ shift || true
 case $task in
     setup)
         setup
+        setup_clients
         ;;
     demo)
         install_packages "${BUILD_PACKAGES[@]}"
@@ -76,6 +88,7 @@ case $task in
         ;;
     test)
         setup
+        setup_clients
         cargo_ build
         if (($#)); then cargo_ test --test sql -- "$@"; else cargo_ test --no-fail-fast; fi
         ;;

@@ -1,10 +1,12 @@
 //! Every test that drives the binary. A plain run is the quick core set; `--ignored` is the exhaustive rest.
 
 mod binding;
+mod clients;
 mod conformance;
 mod generated;
 mod lake;
 mod scripts;
+mod server;
 mod tables;
 mod workloads;
 
@@ -43,6 +45,8 @@ fn main() -> Result<ExitCode> {
     let mut trials = scripts::trials(&options)?;
     if !options.record {
         trials.extend(binding::trials());
+        trials.extend(clients::trials());
+        trials.extend(server::trials());
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());

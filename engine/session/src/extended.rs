@@ -5,7 +5,7 @@ use std::rc::Rc;
 use oribi_functions::Context;
 use oribi_functions::system::Question;
 use oribi_planner::sql::{self, Statement};
-use oribi_types::{Result, Type, Value, bail, binary, error, text};
+use oribi_types::{Result, Type, Value, array, bail, binary, error, text};
 
 use crate::client::{Argument, Client, ResultColumn};
 use crate::command::Invocation;
@@ -78,13 +78,15 @@ impl Session {
         }
         self.show_activity(prepared.text.clone());
         self.open();
-        let mut values = Vec::with_capacity(given);
+        let (mut values, mut types) = (Vec::with_capacity(given), Vec::with_capacity(given));
         if given > 0 {
             let (backend, timeout) = (self.backend().clone(), self.statement_timeout());
             let work = async {
                 let facts = self.facts().await?;
                 for (number, (argument, ty)) in (1..).zip(arguments.iter().zip(&prepared.parameters)) {
-                    let value = read_argument(argument, ty, &facts);
+                    let ty = with_dimensions_of(argument, ty)?;
+                    let value = read_argument(argument, &ty, &facts);
+                    types.push(ty);
                     values.push(value.map_err(|error| error.with_context(format!("portal parameter ${number}")))?);
                 }
                 Ok(())
@@ -93,7 +95,10 @@ impl Session {
         }
         let is_binary = |column| binary.get(column).or(binary.first()).is_some_and(|&binary| binary);
         let columns = fields.map(|fields| result_columns(&fields, is_binary));
-        self.named.add_portal(name, Portal::new(prepared.text.clone(), columns, State::Bound(prepared, values.into())))
+        self.named.add_portal(
+            name,
+            Portal::new(prepared.text.clone(), columns, State::Bound(prepared, (values, types).into())),
+        )
     }
 
     pub fn describe_statement(&self, name: &str) -> Result<(Vec<Type>, Columns)> {
@@ -149,7 +154,12 @@ impl Session {
         };
         self.set_state(name, State::Done);
         let facts = self.facts().await?;
-        let answer = match self.run(&Invocation::of(prepared, parameters)?, &facts, client).await? {
+        let (values, types) = &**parameters;
+        let mut invocation = Invocation::of(prepared, values)?;
+        if *types != prepared.parameters {
+            (invocation.types, invocation.prepared) = (types, None);
+        }
+        let answer = match self.run(&invocation, &facts, client).await? {
             Outcome::Done(tag) => return Ok(Some(tag)),
             Outcome::Rows(answer) => answer,
         };
@@ -208,6 +218,17 @@ impl Session {
             }
         }
         Ok(Prepared { statement, ..prepared })
+    }
+}
+
+/// An array's dimensions are part of its type here but not of its OID, so each value brings its own.
+fn with_dimensions_of(argument: &Argument, ty: &Type) -> Result<Type> {
+    match (argument, ty) {
+        (Argument::Text(bytes), Type::Array(_)) => Ok(array::literal_type(text::from_utf8(bytes)?, ty)),
+        (Argument::Binary([0, 0, 0, dimensions @ 1..=u8::MAX, ..]), Type::Array(_)) => {
+            array::wrap(array::unwrap(ty).1.clone(), usize::from(*dimensions))
+        }
+        _ => Ok(ty.clone()),
     }
 }
 

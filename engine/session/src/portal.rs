@@ -52,7 +52,8 @@ pub struct Portal {
 
 #[derive(Clone)]
 pub enum State {
-    Bound(Rc<Prepared>, Rc<[Value]>),
+    /// With the values of the parameters and their types.
+    Bound(Rc<Prepared>, Rc<(Vec<Value>, Vec<Type>)>),
     Running(Reader),
     Done,
 }

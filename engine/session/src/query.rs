@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, TryStreamExt, stream};
 use oribi_planner::bind::{self, BoundQuery, OutputField};
 use oribi_planner::explain::{self, Format};
+use oribi_planner::plan::{Branch, Fragment};
 use oribi_planner::sql::{ExplainOptions, Statement, ast};
 use oribi_types::{Error, Result, SqlState, Type};
 
 use crate::facts::Facts;
 use crate::job::{Answer, Job, Outcome, Tag, computed_field};
 use crate::portal::{Binding, Prepared};
-use crate::run::Run;
+use crate::run::{Run, lone_row};
 use crate::system::Names;
 
 /// How often a query starts over because a file changed before its first row.
@@ -43,7 +44,13 @@ pub fn bind(
 pub fn start(query: &ast::Query, prepared: Option<&Prepared>, job: &Job) -> Result<Answer> {
     let bound = bind(query, &job.catalog(), &job.facts, job.parameter_types, prepared)?;
     let fields = bound.fields.clone();
-    let batches = stream::try_unfold(job.start(job.plan(bound)?), async |mut run| {
+    let fragment = if job.parameters.is_empty() && lone_row(&bound.root.plan, &bound.root.columns).is_some() {
+        let BoundQuery { root: Branch { plan, columns }, ids, .. } = bound;
+        Arc::new(Fragment { plan, output: columns, ids, settings: job.facts.values.plan.clone() })
+    } else {
+        job.plan(bound)?
+    };
+    let batches = stream::try_unfold(job.start(fragment), async |mut run| {
         let batch = run.next().await?;
         run.leave_pool();
         Ok(batch.map(|batch| (batch, run)))

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
 use oribi_exec::Execution;
 use oribi_functions::{ColumnId, Evaluator, Expr};
-use oribi_planner::plan::{Fragment, Node, Profile};
+use oribi_planner::plan::{Fragment, Node, Plan, Profile};
 use oribi_types::Result;
 
 use crate::admission::{Demand, Ticket};
@@ -31,7 +31,7 @@ impl Run {
     /// The next rows, each column in its type's layout. Cancel-safe.
     pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
         if !self.started {
-            if let Some(exprs) = lone_row(&self.fragment).filter(|_| !self.timed) {
+            if let Some(exprs) = lone_row(&self.fragment.plan, &self.fragment.output).filter(|_| !self.timed) {
                 self.started = true;
                 return evaluate(&exprs, &self.facts).map(Some);
             }
@@ -75,12 +75,12 @@ impl Run {
     }
 }
 
-/// The columns of a `SELECT` without `FROM`, which cost less to compute than to hand to another thread.
-fn lone_row(fragment: &Fragment) -> Option<Vec<&Expr>> {
-    let Node::Project { input, columns } = &fragment.plan.node else { return None };
+/// The columns of a `SELECT` without `FROM`, which cost less to compute than to optimise or hand to another thread.
+pub fn lone_row<'a>(plan: &'a Plan, output: &[ColumnId]) -> Option<Vec<&'a Expr>> {
+    let Node::Project { input, columns } = &plan.node else { return None };
     let is_lone = matches!(&input.node, Node::Values { columns, rows } if columns.is_empty() && rows.len() == 1);
     // A column that is given twice must be computed once.
-    let is_direct = columns.iter().map(|(id, _)| id).eq(&fragment.output);
+    let is_direct = columns.iter().map(|(id, _)| id).eq(output);
     (is_lone && is_direct).then(|| columns.iter().map(|(_, expr)| expr).collect())
 }
 

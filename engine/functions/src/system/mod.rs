@@ -92,7 +92,7 @@ pub(crate) fn register(r: &mut Registry) {
         "pg_get_keywords() -> table(word text, catcode char, barelabel bool, catdesc text, baredesc text)",
         list_keywords,
     );
-    r.set("_pg_expandarray(anyarray) -> table(x anyelement, n int4)", expand_array).internal();
+    r.set("_pg_expandarray(anyarray) -> table(x anyelement, n int4)", expand_array);
     r.set("pg_options_to_table(text[]) -> table(option_name text, option_value text)", |call| {
         rows_of_each(call, |options| {
             let texts = elements(&options[0]).iter().filter_map(|option| match option {

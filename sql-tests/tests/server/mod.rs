@@ -1,0 +1,61 @@
+//! The server as an operator meets it: the command line, limits, signals, pools and metrics.
+
+mod admission;
+mod command_line;
+mod lifecycle;
+
+use std::process::Command;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use oribi_sql_tests::{Client, Server, Trial, output_of};
+
+/// Runs until it is stopped, on one thread.
+const ENDLESS: &str = "SELECT sum(n) FROM generate_series(1, 1000000000000000) n";
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn trials() -> Vec<Trial> {
+    [admission::trials(), command_line::trials(), lifecycle::trials()].into_iter().flatten().collect()
+}
+
+fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        ensure!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+fn signal(server: &Server, name: &str) -> Result<()> {
+    output_of(Command::new("sh").args(["-c", &format!("kill -{name} {}", server.pid())])).map(drop)
+}
+
+/// A statement that another session is running.
+struct Background {
+    pid: String,
+    thread: JoinHandle<String>,
+}
+
+impl Background {
+    /// Returns once `watcher` sees it running or, given a `wait_event`, waiting for that.
+    fn start(client: Client, sql: &'static str, watcher: &Client, wait_event: &str) -> Result<Background> {
+        let pid = client.value("SELECT pg_backend_pid()")?;
+        let thread = thread::spawn(move || client.query(sql).map_or_else(|error| error.code, |_| "ok".to_owned()));
+        let shown = format!("SELECT state || ':' || coalesce(wait_event, '') FROM pg_stat_activity WHERE pid = {pid}");
+        eventually(sql, || Ok(watcher.value(&shown)? == format!("active:{wait_event}")))?;
+        Ok(Background { pid, thread })
+    }
+
+    fn cancel(self, by: &Client) -> Result<()> {
+        by.execute(&format!("SELECT pg_cancel_backend({})", self.pid))?;
+        ensure!(self.outcome() == "57014");
+        Ok(())
+    }
+
+    /// `ok`, or the SQLSTATE.
+    fn outcome(self) -> String {
+        self.thread.join().expect("the client does not panic")
+    }
+}
