@@ -40,7 +40,8 @@ def test_round_trips_every_type(cursor):
 
 
 def test_translates_escapes(cursor):
-    sql = "SELECT {fn DAYOFWEEK({d '2024-02-29'})}, {fn LOCATE('c', 'abc')}, {fn TIMESTAMPADD(SQL_TSI_DAY, 1, {d '2024-02-29'})}"
+    day = "{d '2024-02-29'}"
+    sql = "SELECT {fn DAYOFWEEK(@)}, {fn LOCATE('c', 'abc')}, {fn TIMESTAMPADD(SQL_TSI_DAY, 1, @)}".replace("@", day)
     assert tuple(cursor.execute(sql).fetchone()) == (5, 3, datetime(2024, 3, 1))
 
 
