@@ -11,12 +11,14 @@ use crate::memory::Reservation;
 use crate::piece::Piece;
 use crate::pipeline::Sink;
 
-/// A hash table first has to justify itself at this size, where it starts to miss the CPU's cache.
-const TRIAL_GROUPS: usize = 1 << 17;
-const MAX_HASHED_GROUPS: usize = 1 << 21;
-/// Rows per group below which a table on trial is given up. With random keys, less means over a million groups.
-const MIN_TRIAL_REDUCTION: f64 = 1.05;
-const MIN_FULL_REDUCTION: f64 = 1.5;
+/// A hash table is judged once it has this many groups.
+const TRIAL_GROUPS: usize = 1 << 16;
+/// With more groups than this a hash table waits for memory, and partitions that fit the CPU's cache are quicker.
+const MAX_HASHED_GROUPS: f64 = (1 << 18) as f64;
+/// While more than this share of rows start a group, aggregating them before partitioning saves nothing.
+const MAX_NOVELTY: f64 = 0.5;
+/// The rows over which that share is averaged.
+const NOVELTY_ROWS: f64 = 16_384.0;
 /// Rows passed through before aggregation is tried again, in case the data has changed.
 const PASSED_ROWS: usize = 1 << 22;
 /// Ordered groups are handed on in runs of at least this many.
@@ -26,8 +28,8 @@ pub(super) struct PartialSink {
     aggregator: Arc<Aggregator>,
     pub table: Option<Table>,
     reservation: Reservation,
-    /// Rows that the table has taken in.
-    rows: usize,
+    /// The share of recent rows that started a group.
+    novelty: f64,
     last_morsel: u64,
     /// Rows still to be passed on as groups of their own.
     passing: usize,
@@ -43,7 +45,15 @@ pub(super) struct Partial {
 impl PartialSink {
     pub fn new(aggregator: Arc<Aggregator>) -> PartialSink {
         let reservation = aggregator.query.reservation();
-        PartialSink { aggregator, table: None, reservation, rows: 0, last_morsel: 0, passing: 0, partials: Vec::new() }
+        PartialSink {
+            aggregator,
+            table: None,
+            reservation,
+            novelty: 0.0,
+            last_morsel: 0,
+            passing: 0,
+            partials: Vec::new(),
+        }
     }
 
     /// Whether the table may grow to hold the groups of another as large.
@@ -56,7 +66,6 @@ impl PartialSink {
         let last = table.groups.ascends_to();
         let batch = table.finish(Output::Partial)?;
         let run = last.and_then(|last| Some((self.first_key(&batch)?, last)));
-        self.rows = 0;
         self.reservation.resize(0)?;
         self.keep(&batch, run)
     }
@@ -112,20 +121,21 @@ impl Sink for PartialSink {
         } else {
             table.update(&batch)?
         }
-        self.rows += batch.rows;
 
         let (groups, memory) = (table.groups.len(), table.memory());
-        let reduction = self.rows as f64 / groups as f64;
-        let is_full = table.groups.is_hashed() && groups >= MAX_HASHED_GROUPS
-            || memory > self.aggregator.query.working_memory() / 2;
-        let fails_trial = table.groups.is_hashed()
-            && before < TRIAL_GROUPS
+        let weight = (batch.rows as f64 / NOVELTY_ROWS).min(1.0);
+        self.novelty += weight * ((groups - before) as f64 / batch.rows as f64 - self.novelty);
+        // If keys come at random, the groups so far are the share of all groups that rows no longer find new.
+        let is_too_large = table.groups.is_hashed()
             && groups >= TRIAL_GROUPS
-            && reduction < MIN_TRIAL_REDUCTION;
-        if fails_trial || is_full && reduction < MIN_FULL_REDUCTION {
-            self.passing = PASSED_ROWS;
-        }
-        if fails_trial || is_full || self.reservation.resize(memory).is_err() {
+            && groups as f64 > MAX_HASHED_GROUPS * (1.0 - self.novelty);
+        if is_too_large
+            || memory > self.aggregator.query.working_memory() / 2
+            || self.reservation.resize(memory).is_err()
+        {
+            if self.novelty > MAX_NOVELTY {
+                self.passing = PASSED_ROWS;
+            }
             self.flush()?;
         }
         Ok(())

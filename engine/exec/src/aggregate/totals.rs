@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::Decimal128Array;
-use arrow::buffer::NullBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use oribi_codegen::{Fold, Value};
 use oribi_functions::{ColumnId, Expr, ExprKind};
 use oribi_planner::plan::AggregateCall;
@@ -118,7 +118,9 @@ impl Measure {
 }
 
 fn nulls(counted: Option<&[i64]>) -> Option<NullBuffer> {
-    counted.filter(|counted| counted.contains(&0)).map(|counted| counted.iter().map(|&count| count > 0).collect())
+    counted
+        .filter(|counted| counted.contains(&0))
+        .map(|counted| BooleanBuffer::collect_bool(counted.len(), |group| counted[group] > 0).into())
 }
 
 impl<'a> Simplified<'a> {

@@ -7,9 +7,10 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ByteView};
 use arrow::datatypes::DataType;
 use foldhash::fast::RandomState;
 
+use super::hash_index::PREFETCH_DISTANCE;
 use super::views::INLINE_BYTES;
 use super::{Bounds, Column, Data, Offset, gather, integers, with_offsets};
-use crate::simd::multiversion;
+use crate::simd::{multiversion, prefetch};
 
 const NULL_HASH: u64 = 0x6A09_E667_F3BC_C908;
 /// 2^64 over the golden ratio.
@@ -51,7 +52,15 @@ pub(crate) fn as_bytes(array: &ArrayRef) -> BinaryViewArray {
 
 pub(super) fn hash_strings(strings: &BinaryViewArray) -> Vec<u64> {
     let (state, buffers) = (&*STRINGS, strings.data_buffers());
-    let hash = |&view: &u128| {
+    let views = strings.views();
+    let hash = |(row, &view): (usize, &u128)| {
+        // After a join or a partitioning the strings are scattered.
+        let ahead = ByteView::from(views[(row + PREFETCH_DISTANCE / 2).min(views.len() - 1)]);
+        if ahead.length > INLINE_BYTES {
+            let bytes = &buffers[ahead.buffer_index as usize][ahead.offset as usize..];
+            prefetch(&bytes[0]);
+            prefetch(&bytes[ahead.length as usize - 1]);
+        }
         let (mut hasher, ByteView { length, buffer_index, offset, .. }) = (state.build_hasher(), view.into());
         if length <= INLINE_BYTES {
             hasher.write_u128(view);
@@ -60,7 +69,7 @@ pub(super) fn hash_strings(strings: &BinaryViewArray) -> Vec<u64> {
         }
         hasher.finish()
     };
-    let mut hashes: Vec<u64> = strings.views().iter().map(hash).collect();
+    let mut hashes: Vec<u64> = views.iter().enumerate().map(hash).collect();
     if let Some(valid) = strings.nulls() {
         (!valid.inner()).set_indices().for_each(|row| hashes[row] = NULL_HASH);
     }

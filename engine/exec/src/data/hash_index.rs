@@ -8,6 +8,7 @@ use crate::simd::prefetch;
 /// No key with that hash was found near its home.
 pub(crate) const UNKNOWN: u32 = u32::MAX;
 pub(crate) const PREFETCH_DISTANCE: usize = 32;
+const SPARSE_ENTRIES: usize = 1 << 18;
 const TAG: u64 = u64::MAX << 32;
 
 /// Open addressing. An entry is the high half of a hash and a number plus one, so that zero is empty.
@@ -40,11 +41,19 @@ impl HashIndex {
 
     /// Makes room for `more` keys. Entries stay in the order of their tags, so growing is one sequential pass.
     pub fn reserve(&mut self, more: usize) {
-        let capacity = ((self.len + more) * 2).next_power_of_two().max(16);
-        if capacity <= self.entries.len() {
+        let needed = (self.len + more) * 2;
+        if needed <= self.entries.len() {
             return;
         }
-        for entry in std::mem::replace(&mut self.entries, vec![0; capacity]).into_iter().filter(|&entry| entry != 0) {
+        // While memory is cheap, longer steps mean fewer passes and fewer collisions.
+        let capacity = needed.next_power_of_two().max(16) << u32::from(needed < SPARSE_ENTRIES);
+        let mut old = std::mem::replace(&mut self.entries, vec![0; capacity]);
+        let mut kept = 0;
+        for slot in 0..old.len() {
+            old[kept] = old[slot];
+            kept += usize::from(old[slot] != 0);
+        }
+        for &entry in &old[..kept] {
             let mut slot = self.home(entry);
             while self.entries[slot] != 0 {
                 slot = (slot + 1) & (capacity - 1);
