@@ -110,6 +110,10 @@ impl ColumnCache {
         self.blocks.weight() < self.blocks.capacity() / 4 * 3
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.blocks.weight()
+    }
+
     pub fn set_capacity(&self, bytes: u64) {
         self.blocks.set_capacity(bytes);
         self.metrics.bytes.set(self.blocks.weight() as i64);

@@ -10,8 +10,8 @@ use prometheus::IntGauge;
 use crate::cache::ColumnCache;
 use crate::metric;
 
-/// The cache's share changes in steps of this fraction of the budget, not with every reservation.
-const CACHE_STEPS: u64 = 32;
+/// The cache's share is set again whenever this fraction of the budget has been reserved or released.
+const REBALANCE_FRACTION: u64 = 64;
 
 metric!(RESERVED: IntGauge = register_int_gauge!("oribi_memory_reserved_bytes", "Memory reserved by queries."));
 
@@ -19,7 +19,9 @@ pub(crate) struct Budget {
     limit: u64,
     reserved: AtomicU64,
     cache: Arc<ColumnCache>,
-    resizing: Mutex<()>,
+    /// Bytes ever reserved or released.
+    turnover: AtomicU64,
+    rebalancing: Mutex<()>,
 }
 
 /// One query's share of the budget.
@@ -39,23 +41,36 @@ pub(crate) struct Reservation {
 impl Budget {
     pub fn new(limit: u64, cache: Arc<ColumnCache>) -> Budget {
         RESERVED.add(0);
-        let budget = Budget { limit, reserved: AtomicU64::new(0), cache, resizing: Mutex::new(()) };
-        budget.cache.set_capacity(budget.cache_share(0));
+        let (reserved, turnover, rebalancing) = Default::default();
+        let budget = Budget { limit, reserved, cache, turnover, rebalancing };
+        budget.rebalance();
         budget
-    }
-
-    fn cache_share(&self, reserved: u64) -> u64 {
-        let step = (self.limit / CACHE_STEPS).max(1);
-        self.limit.saturating_sub((reserved / step + 1) * step)
     }
 
     fn changed(&self, before: u64, after: u64) {
         RESERVED.add(after as i64 - before as i64);
-        if self.cache_share(before) != self.cache_share(after) {
-            let _one_at_a_time = self.resizing.lock();
-            self.cache.set_capacity(self.cache_share(self.reserved.load(Relaxed)));
+        let (step, change) = ((self.limit / REBALANCE_FRACTION).max(1), before.abs_diff(after));
+        if self.turnover.fetch_add(change, Relaxed) % step + change >= step {
+            self.rebalance();
         }
     }
+
+    /// Gives the cache what is left, after the queries and after what nobody counts: the allocator's
+    /// slack, footers, plans and code. So the limit holds for the process, not only for the books.
+    fn rebalance(&self) {
+        let _one_at_a_time = self.rebalancing.lock();
+        let reserved = self.reserved.load(Relaxed);
+        let uncounted = resident_bytes().unwrap_or(0).saturating_sub(reserved + self.cache.bytes()).min(self.limit / 2);
+        let headroom = self.limit / 16;
+        self.cache.set_capacity(self.limit.saturating_sub(reserved + uncounted + headroom));
+    }
+}
+
+/// The process's resident memory, where the system tells it.
+fn resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?.trim().strip_suffix(" kB")?;
+    Some(kibibytes.parse::<u64>().ok()? * 1024)
 }
 
 impl Account {
