@@ -81,6 +81,12 @@ pub fn field(record: Expr, index: usize) -> Result<Expr> {
     })
 }
 
+/// A member of a `json` or `jsonb` object as a value of type `ty`, as `json_to_record` reads it.
+pub fn json_column(object: Expr, name: &str, ty: Type) -> Result<Expr> {
+    let name = Expr::literal(Value::Text(name.to_owned()), Type::Text);
+    Ok(Expr { ty, ..Expr::call("json_column", vec![object, name])? })
+}
+
 /// The record and the field's position, if `expr` was built by [`field`].
 pub fn as_field(expr: &Expr) -> Option<(&Expr, usize)> {
     match &expr.kind {

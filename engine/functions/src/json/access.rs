@@ -92,7 +92,7 @@ fn follow<'a, 'p, D: Document<'a>>(
     Ok(Some(document))
 }
 
-fn expect<'a, D: Document<'a>>(document: D, kind: Kind, action: &str) -> Result<D> {
+pub(super) fn expect<'a, D: Document<'a>>(document: D, kind: Kind, action: &str) -> Result<D> {
     match document.kind() {
         found if found == kind => Ok(document),
         found if found.is_scalar() => bail!(InvalidParameterValue, "cannot {action} a scalar"),

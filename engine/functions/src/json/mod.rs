@@ -5,6 +5,9 @@ mod build;
 mod compare;
 mod modify;
 mod path;
+mod record;
+
+use std::borrow::Cow;
 
 use arrow::array::ArrayRef;
 use oribi_types::json::{self, Document, JsonText, Jsonb};
@@ -18,6 +21,8 @@ pub fn register(r: &mut Registry) {
     access::register::<Textual>(r);
     access::register::<Binary>(r);
     access::register_subscripts(r);
+    record::register::<Textual>(r);
+    record::register::<Binary>(r);
     build::register(r);
     compare::register(r);
     modify::register(r);
@@ -50,6 +55,8 @@ trait Format: 'static {
     fn borrow(value: &Value) -> Self::Value<'_>;
 
     fn own(document: Self::Value<'_>) -> Value;
+
+    fn to_json<'a>(document: Self::Value<'a>) -> Cow<'a, str>;
 }
 
 struct Textual;
@@ -66,6 +73,10 @@ impl Format for Textual {
     fn own(document: JsonText) -> Value {
         Value::Text(document.as_str().to_owned())
     }
+
+    fn to_json<'a>(document: Self::Value<'a>) -> Cow<'a, str> {
+        document.as_str().into()
+    }
 }
 
 impl Format for Binary {
@@ -78,6 +89,10 @@ impl Format for Binary {
 
     fn own(document: Jsonb) -> Value {
         Value::Bytes(document.0.to_vec())
+    }
+
+    fn to_json<'a>(document: Self::Value<'a>) -> Cow<'a, str> {
+        document.format(false).into()
     }
 }
 

@@ -32,6 +32,17 @@ pub fn can_coerce(from: &Type, to: &Type, allowed: Coercion) -> bool {
     from == to || *from == Type::Unknown || coercion(from, &target(from, to)).is_some_and(|needed| needed <= allowed)
 }
 
+pub(super) fn adjusted(expr: Expr, adjustment: Option<Adjustment>) -> Result<Expr> {
+    match adjustment {
+        None => Ok(expr),
+        Some(Adjustment::Precision(digits)) => build::with_precision(expr, digits),
+        Some(Adjustment::Interval(fields)) => build::restrict_interval(expr, fields),
+        Some(Adjustment::Numeric { precision, scale }) => {
+            Expr::call("numeric_typmod", vec![expr, literal::integer(precision), literal::integer(scale)])
+        }
+    }
+}
+
 impl Binder<'_> {
     pub(super) fn coerce(&mut self, operand: Operand, to: &Type, allowed: Coercion) -> Result<Expr> {
         let Operand { mut expr, at } = operand;
@@ -159,15 +170,7 @@ impl Binder<'_> {
             let interval = Interval::parse(text, fields, self.context.style()).at(at)?;
             return Ok(Expr::literal(Value::Wide(interval.pack()), ty));
         }
-        let expr = self.explicit_cast(Operand { expr, at }, &ty)?;
-        match adjustment {
-            None => Ok(expr),
-            Some(Adjustment::Precision(digits)) => build::with_precision(expr, digits),
-            Some(Adjustment::Interval(fields)) => build::restrict_interval(expr, fields),
-            Some(Adjustment::Numeric { precision, scale }) => {
-                Expr::call("numeric_typmod", vec![expr, literal::integer(precision), literal::integer(scale)])
-            }
-        }
+        adjusted(self.explicit_cast(Operand { expr, at }, &ty)?, adjustment)
     }
 
     pub(super) fn explicit_cast(&mut self, operand: Operand, to: &Type) -> Result<Expr> {

@@ -23,6 +23,7 @@ mod group;
 mod guard;
 mod inline;
 mod join;
+mod json_record;
 mod limit;
 mod limits;
 mod literal;

@@ -1,12 +1,12 @@
 //! Functions in `FROM`.
 
-use oribi_functions::{Expr, Function, FunctionKind, syntax as build};
+use oribi_functions::{ColumnId, Expr, Function, FunctionKind, syntax as build};
 use oribi_types::{Error, Result, Type, bail};
 
 use super::call::{self, Arguments, Resolved, Routine};
 use super::scope::{Clause, Range};
 use super::select::Targets;
-use super::{At, Attribute, Binder, Rows, SqlFunction, deferred, predicate, query, syntax};
+use super::{At, Attribute, Binder, Rows, SqlFunction, deferred, json_record, predicate, query, syntax};
 use crate::plan::{JoinKind, Node, Plan, SetCall};
 use crate::sql::ast::{self, FunctionArg};
 use crate::sql::{self, QualifiedName, respell};
@@ -28,6 +28,9 @@ impl Binder<'_> {
     ) -> Result<(Plan, Range)> {
         let at = syntax::name_position(name);
         let name = QualifiedName::of(name).at(at)?;
+        if let Some(kind) = json_record::kind(&name.name) {
+            return self.json_records(kind, arguments, ordinality, alias).at(at);
+        }
         let mut sources = self.in_clause(Clause::FromFunction, |binder| binder.sources(&name, arguments, at)).at(at)?;
         let label = sources[0].0.clone();
         let (plan, mut attributes, is_scalar) = match (sources.len(), ordinality) {
@@ -158,11 +161,12 @@ impl Binder<'_> {
         }
         let ordinality = ordinality.then(|| self.new_column("ordinality", Type::Int8));
         attributes.extend(ordinality.iter().map(|column| Attribute::new("ordinality", column.expr())));
+        Ok((self.set_rows(calls, ordinality.map(|column| column.id))?, attributes, is_scalar))
+    }
+
+    /// The rows of set-returning calls, side by side.
+    pub(super) fn set_rows(&mut self, calls: Vec<SetCall>, ordinality: Option<ColumnId>) -> Result<Plan> {
         let input = Box::new(self.supply(query::one_row(), calls.iter().flat_map(|call| &call.arguments))?);
-        Ok((
-            Node::Unnest { input, calls, ordinality: ordinality.map(|column| column.id) }.into(),
-            attributes,
-            is_scalar,
-        ))
+        Ok(Node::Unnest { input, calls, ordinality }.into())
     }
 }

@@ -13,7 +13,7 @@ const MAX_SECOND_DIGITS: i64 = 6;
 
 /// PostgreSQL's types that Oribi lacks.
 const UNSUPPORTED: &str = "aclitem bit box cid cidr circle datemultirange daterange inet int2vector int4multirange \
-    int4range int8multirange int8range jsonpath line lseg macaddr macaddr8 money nummultirange numrange oidvector path \
+    int4range int8multirange int8range line lseg macaddr macaddr8 money nummultirange numrange oidvector path \
     pg_lsn point polygon regcollation regconfig regdictionary regoper regoperator tid timetz tsmultirange tsquery \
     tsrange tstzmultirange tstzrange tsvector varbit xid xid8 xml";
 

@@ -54,6 +54,11 @@ pub fn parse_expression(sql: &str) -> Result<ast::Expr> {
     Reader::whole(sql, |reader| reader.expression())
 }
 
+/// A type's name that `sqlparser` read by itself, in a column definition list, in the form that ours have.
+pub fn reread_type(name: &ast::DataType) -> Result<ast::DataType> {
+    Reader::whole(&name.to_string(), |reader| reader.library(type_name::read))
+}
+
 /// The type that `sql` names, in any spelling that a cast accepts.
 pub fn parse_type(sql: &str) -> Result<oribi_types::Type> {
     Reader::whole(sql, |reader| reader.type_name())
