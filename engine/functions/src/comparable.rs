@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewBuilder};
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
+use oribi_types::array::{self, Flattened};
 use oribi_types::column::value_at;
 use oribi_types::datetime::Interval;
 use oribi_types::json::Jsonb;
@@ -47,13 +48,16 @@ pub fn comparable(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
             let numerics = array.as_binary_view();
             keys(array, &|row, key| Numeric::decode(numerics.value(row)).append_key(key))
         }
-        Type::Array(element) => {
-            let lists = array.as_list::<i32>();
-            let offsets = lists.value_offsets();
-            let (first, last) = (offsets[0], offsets[lists.len()]);
-            let elements = comparable(&lists.values().slice(first as usize, (last - first) as usize), element)?;
+        // Whatever the dimensions, elements are compared in storage order, and shapes only after them.
+        Type::Array(_) => {
+            let (flat, (dimensions, element)) = (Flattened::new(array), array::unwrap(ty));
+            let elements = comparable(&flat.elements, element)?;
             keys(array, &|row, key| {
-                (offsets[row]..offsets[row + 1]).for_each(|at| append_key(&elements, (at - first) as usize, key));
+                flat.range(row).for_each(|at| append_key(&elements, at, key));
+                if dimensions > 1 {
+                    key.push(0);
+                    append_shape(array, row, key);
+                }
             })
         }
         Type::Record(fields) => {
@@ -67,6 +71,15 @@ pub fn comparable(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         Type::Jsonb => keys(array, &|row, key| key.extend(Jsonb(array.as_binary_view().value(row)).sort_key())),
         _ => return Err(Error::unsupported(format!("comparing type {ty}"))),
     })
+}
+
+/// The length of an array and of every array within it, which tells even ragged ones apart.
+fn append_shape(array: &dyn Array, row: usize, key: &mut Vec<u8>) {
+    let Some(lists) = array.as_list_opt::<i32>() else { return };
+    key.push(lists.is_null(row).into());
+    key.extend(lists.value_length(row).to_be_bytes());
+    let offsets = lists.value_offsets();
+    (offsets[row]..offsets[row + 1]).for_each(|at| append_shape(lists.values(), at as usize, key));
 }
 
 /// Orders floats with `-0` equal to `0`, and every NaN equal and last.

@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
     fn offset_at(&self, days: i64, micros: i64) -> i64 {
         let zone = self.zone.as_ref().unwrap_or(&self.style.time_zone);
         let local = days.saturating_mul(DAY).saturating_add(micros);
-        self.offset.unwrap_or_else(|| zone.offset_of_local(local).into()) + if self.has(DAYLIGHT) { 3600 } else { 0 }
+        self.offset.unwrap_or_else(|| zone.offset_of_local(local).into())
     }
 
     fn read(&mut self, lowercase: &str) -> Decoded<()> {
@@ -145,12 +145,11 @@ impl<'a> Reader<'a> {
         }
         self.settle_date()?;
         self.settle_time()?;
-        let zone_needs_date =
-            self.zone.as_ref().is_some_and(|zone| zone.name().contains('/') && zone.fixed_offset().is_none());
+        let zone_needs_date = self.zone.as_ref().is_some_and(|zone| zone.fixed_offset().is_none());
         let complete = if self.time_only {
             self.has(TIME) && (self.has(DATE) || (self.seen & DATE == 0 && !zone_needs_date))
         } else {
-            self.has(DATE) || self.has(SPECIAL)
+            self.has(DATE) || self.special.is_some()
         };
         let dangling = self.pending == Some(Keyword::TimeFollows) || (self.has(DAYLIGHT) && self.offset.is_none());
         if complete && !dangling { Ok(()) } else { Err(Fault::Syntax) }
@@ -306,9 +305,12 @@ impl<'a> Reader<'a> {
 
     fn word(&mut self, word: &str) -> Decoded<()> {
         let Some(keyword) = lexer::keyword(word) else {
-            let zone = Zone::from_abbreviation(word).or_else(|| Zone::from_name(word)).ok_or(Fault::Syntax)?;
-            self.offset = zone.fixed_offset().map(i64::from);
-            self.zone = Some(zone);
+            let abbreviation = Zone::from_abbreviation(word);
+            // A time has no use for its zone, and needs a date only beside a zone's full name.
+            if !self.time_only || abbreviation.is_none() {
+                self.zone = Some(abbreviation.clone().or_else(|| Zone::from_name(word)).ok_or(Fault::Syntax)?);
+            }
+            self.offset = abbreviation.and_then(|zone| zone.fixed_offset()).map(i64::from);
             return self.mark(ZONE);
         };
         let local_now = || calendar::split(self.style.time_zone.to_local(self.style.now()));
@@ -339,7 +341,10 @@ impl<'a> Reader<'a> {
                 self.pending = Some(keyword);
                 Ok(())
             }
-            Keyword::Daylight => self.mark(DAYLIGHT),
+            Keyword::Daylight => {
+                self.offset = self.offset.map(|offset| offset + 3600);
+                self.mark(DAYLIGHT)
+            }
             Keyword::Now => {
                 let (days, micros) = local_now();
                 self.offset = Some(self.style.time_zone.offset_at(self.style.now()).into());
@@ -350,6 +355,7 @@ impl<'a> Reader<'a> {
             Keyword::Today(shift) => self.set_days(local_now().0 + shift),
             Keyword::MidnightUtc => {
                 self.set_clock(Clock::default())?;
+                self.mark(SPECIAL)?;
                 self.numeric_zone(false, "0")
             }
             Keyword::Epoch => self.special(0),

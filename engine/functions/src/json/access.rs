@@ -20,7 +20,11 @@ pub(super) fn register<F: Format>(r: &mut Registry) {
         });
         r.scalar(format!("->{text_operator}({json}, int4) -> {result}"), |c| {
             let indexes = c.reader::<i64>(1);
-            select::<F>(c, |row, document| document.element(indexes.get(row)))
+            select::<F>(c, |row, document| match indexes.get(row) {
+                // PostgreSQL stores a lone `jsonb` scalar as an array of one, and this operator shows it.
+                0 | -1 if c.types[0] == Type::Jsonb && document.kind().is_scalar() => Ok(Some(document)),
+                index => document.element(index),
+            })
         });
         r.scalar(format!("#>{text_operator}({json}, text[]) -> {result}"), |c| {
             let paths = c.reader::<Strings>(1);

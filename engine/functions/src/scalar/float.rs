@@ -30,6 +30,7 @@ pub fn register(r: &mut Registry) {
     r.scalar("log(float8) -> float8", |c| map(c, |x| positive(x).map(f64::log10))).alias("log10");
     r.scalar("power(float8, float8) -> float8", |c| c.map2(power)).alias("pow").alias("^");
     r.rewrite("pi() -> float8", |_, _| Ok(Expr::literal(Value::Float(PI), Type::Float8)));
+    r.scalar("gen_random_uuid() -> uuid", |c| c.map0(|| uuid::Uuid::new_v4().as_u128().cast_signed())).volatile();
     r.scalar("random() -> float8", |c| c.map0(rand::random::<f64>)).volatile();
     r.scalar("degrees(float8) -> float8", |c| map(c, |x| in_range(x / RADIANS_PER_DEGREE, x.is_finite(), x != 0.0)));
     r.scalar("radians(float8) -> float8", |c| map(c, |x| in_range(x * RADIANS_PER_DEGREE, x.is_finite(), x != 0.0)));

@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use oribi_types::datetime::{
     self, DAY, Interval, IntervalField, SECOND, Zone, checked_timestamp, is_finite, is_finite_date,
 };
-use oribi_types::{Result, Type, bail, error};
+use oribi_types::{Result, Type, Value, bail, error};
 
 use super::{named_zone, with_constants};
 use crate::Coercion::{Assignment, Implicit};
@@ -61,6 +61,11 @@ pub fn register(r: &mut Registry) {
         .alias("transaction_timestamp");
     r.scalar("statement_timestamp() -> timestamptz", |c| c.map0(|| c.context.statement_start())).stable();
     r.scalar("clock_timestamp() -> timestamptz", |c| c.map0(|| jiff::Timestamp::now().as_microsecond())).volatile();
+    r.rewrite("timeofday() -> text", |_, _| {
+        let template = Expr::literal(Value::Text("Dy Mon DD HH24:MI:SS.US YYYY TZ".to_owned()), Type::Text);
+        Expr::call("to_char", vec![Expr::call("clock_timestamp", Vec::new())?, template])
+    })
+    .volatile();
     r.rewrite("current_date() -> date", |_, _| now_as(&Type::Date)).stable();
     r.rewrite("localtime() -> time", |_, _| now_as(&Type::Time)).stable();
     r.rewrite("localtimestamp() -> timestamp", |_, _| now_as(&Type::Timestamp)).stable();

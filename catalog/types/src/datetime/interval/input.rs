@@ -119,6 +119,8 @@ fn with_units(lowercase: &str, qualifier: IntervalQualifier, style: IntervalStyl
         let sign = if negative { -1 } else { 1 };
         let given = if body.contains(':') {
             let clock = lexer::clock(body, minutes_first)?;
+            // As in PostgreSQL, it replaces any time that spilled from a fraction of a day to its right.
+            sum.micros = 0;
             for (count, scale) in [(clock.micro, 1), (clock.hour, HOUR), (clock.minute, MINUTE), (clock.second, SECOND)]
             {
                 accumulate(&mut sum.micros, sign * count, scale)?;

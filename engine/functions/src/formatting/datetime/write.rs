@@ -143,7 +143,7 @@ impl<'a> Moment<'a> {
             Field::DayName { short } => name(DAY_NAMES[calendar::weekday(self.days()?) as usize], short),
             Field::RomanMonth if year != 0 || month != 0 => {
                 // A negative interval counts back from December.
-                let month = if year < 0 || month < 0 { month + 1 } else { month };
+                let month = if self.days.is_none() && (year < 0 || month < 0) { month + 1 } else { month };
                 format!("{:1$}", roman((month - 1).rem_euclid(12) as usize + 1), if pattern.compact { 0 } else { 4 })
             }
             Field::ZoneName => {

@@ -175,7 +175,7 @@ impl Template {
             self.fraction += 1;
             self.kept_fraction = if piece == Zero { self.fraction } else { self.kept_fraction };
         } else if matches!(piece, Nine | Zero) {
-            self.first_zero = self.first_zero.or((piece == Zero).then_some(self.whole));
+            self.first_zero = self.first_zero.or((piece == Zero).then_some(self.whole - self.shift));
             self.sign_leads = self.has(AnchoredSign);
             self.shift += usize::from(piece == Nine && self.has(Shift));
             self.whole += 1;

@@ -26,7 +26,7 @@ impl Template {
         let point = if fraction.is_empty() { "" } else { "." };
         let value = Numeric::parse(&format!("{}{}{point}{fraction}", reader.sign.unwrap_or(' '), reader.whole))?;
         let value = value.constrain((self.whole + fraction.len()) as i32, fraction.len() as i32)?;
-        if self.shift == 0 {
+        if !self.has(Piece::Shift) {
             return Ok(value);
         }
         // PostgreSQL multiplies by a power that it has computed to sixteen places.
