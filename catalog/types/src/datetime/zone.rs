@@ -231,6 +231,16 @@ impl Zone {
         &self.name
     }
 
+    /// For an abbreviation whose meaning has changed, the zone that it belongs to.
+    pub fn unabbreviated(&self) -> Zone {
+        match &self.rules {
+            Rules::Abbreviation(history, _) => {
+                Zone { name: self.name.clone(), rules: Rules::Changing(history.clone()) }
+            }
+            _ => self.clone(),
+        }
+    }
+
     /// The offset, if it has never changed.
     pub fn fixed_offset(&self) -> Option<i32> {
         if let Rules::Fixed { offset, .. } = self.rules { Some(offset) } else { None }

@@ -10,7 +10,6 @@ use oribi_types::{Error, Layout, Result, Type, Value, bail};
 use super::{Elements, leaves};
 use crate::kernel::Call;
 use crate::registry::Registry;
-use crate::set::PART_ROWS;
 use crate::syntax::{int4, internal};
 use crate::{Column, ColumnId, Comparison, Evaluator, Expr, ExprKind, Function};
 
@@ -83,34 +82,37 @@ fn plan(call: &Call, all: bool) -> Result<Plan> {
             return Evaluator::new(&Expr { kind, ty: Type::Bool }, call.context).map(Plan::Whole);
         }
     }
+    let left = if call.arguments[0].constant { Expr::literal(call.reader::<Value>(0).get(0), left.ty) } else { left };
     Evaluator::new(&operator.call(vec![left, column(1, element)])?, call.context).map(Plan::Pairs)
 }
 
 fn evaluate(call: &Call) -> Result<ArrayRef> {
-    let (left, all) = (call.array(0)?, call.reader::<bool>(3).get(0));
+    let (left, arrays, all) = (&call.arguments[0], &call.arguments[1], call.reader::<bool>(3).get(0));
     let operator = match call.memoized(|| plan(call, all))? {
-        Plan::Whole(test) => return test.evaluate(call.rows, &|_| left.clone()),
+        Plan::Whole(test) => {
+            let left = call.array(0)?;
+            return test.evaluate(call.rows, &|_| left.clone());
+        }
         Plan::Pairs(operator) => operator,
     };
-    let (arrays, elements) = (&call.arguments[1], Elements::new(call, 1));
-    let has_array = |row: &usize| arrays.array.is_valid(arrays.index(*row));
-    let mut results: Vec<Option<bool>> = (0..call.rows).map(|row| has_array(&row).then_some(all)).collect();
-    let mut pairs = (0..call.rows)
-        .filter(has_array)
-        .flat_map(|row| elements.range(row).map(move |index| (row as u32, index as u32)));
-    loop {
-        let (rows, indexes): (Vec<u32>, Vec<u32>) = pairs.by_ref().take(PART_ROWS).unzip();
-        if rows.is_empty() {
-            return Ok(Arc::new(BooleanArray::from(results)));
-        }
-        let rows = UInt32Array::from(rows);
-        let sides = [take(&left, &rows, None)?, take(elements.values(), &UInt32Array::from(indexes), None)?];
-        let outcomes = operator.evaluate(rows.len(), &|id| sides[id.0 as usize].clone())?;
-        for (&row, outcome) in rows.values().iter().zip(outcomes.as_boolean()) {
-            let result = &mut results[row as usize];
-            if *result != Some(!all) && outcome != Some(all) {
-                *result = outcome;
-            }
-        }
+    let elements = Elements::new(call, 1);
+    let mut results = Vec::with_capacity(call.rows);
+    // A column's elements are tested all at once; a constant's once for each row.
+    let step = if arrays.constant { 1 } else { call.rows.max(1) };
+    for rows in (0..call.rows).step_by(step).map(|first| first..first + step) {
+        let owners = rows.clone().flat_map(|row| std::iter::repeat_n(row as u32, elements.range(row).len()));
+        let repeated =
+            if left.constant { left.array.clone() } else { take(&left.array, &owners.collect::<UInt32Array>(), None)? };
+        let sides = [&repeated, elements.values()];
+        let outcomes = operator.evaluate(elements.values().len(), &|id| sides[id.0 as usize].clone())?;
+        let outcomes = outcomes.as_boolean();
+        let deciding = if all { !outcomes.values() } else { outcomes.values().clone() };
+        let deciding = outcomes.nulls().map_or(deciding.clone(), |nulls| &deciding & nulls.inner());
+        results.extend(rows.map(|row| match elements.range(row) {
+            _ if arrays.array.is_null(arrays.index(row)) => None,
+            range if range.clone().any(|index| deciding.value(index)) => Some(!all),
+            mut range => (outcomes.null_count() == 0 || range.all(|index| outcomes.is_valid(index))).then_some(all),
+        }));
     }
+    Ok(Arc::new(BooleanArray::from(results)))
 }

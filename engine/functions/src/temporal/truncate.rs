@@ -18,7 +18,7 @@ pub fn register(r: &mut Registry) {
     })
     .stable();
     r.scalar("date_trunc(text, timestamptz, text) -> timestamptz", |c| {
-        with_constants(c, &[0, 2], |c| truncate(c, named_zone(c, 2)?))
+        with_constants(c, &[0, 2], |c| truncate(c, &named_zone(c, 2)?.unabbreviated()))
     })
     .stable();
     r.scalar("date_trunc(text, interval) -> interval", |c| with_constants(c, &[0], truncate_intervals));

@@ -252,7 +252,7 @@ impl Fields {
             bail!(InvalidDatetimeFormat, "conflicting values for \"{}\" field in formatting string", pattern.name);
         }
         *slot = value;
-        if pattern.ordinal.is_some() && is_digits(&Piece::Pattern(*pattern)) {
+        if pattern.ordinal.is_some() && pattern.field != ZoneMinute && is_digits(&Piece::Pattern(*pattern)) {
             reader.skip_character();
             reader.skip_character();
         }

@@ -37,6 +37,7 @@ impl Template {
             return self.write_scientific(parts);
         }
         let value = value * 10_f64.powi(self.shift as i32);
+        let value = if reliable_digits == f32::DIGITS as usize { f64::from(value as f32) } else { value };
         let fraction = self.fraction.min(reliable_digits.saturating_sub(format!("{:.0}", value.abs()).len()));
         self.write(&format!("{value:.fraction$}").replace("inf", "Infinity"), fraction)
     }
@@ -97,7 +98,7 @@ impl Template {
         let (mut opening, closing) = match negative {
             _ if self.has_any(&[Piece::Minus, Piece::Sign]) => ("", ""),
             _ if self.has(Piece::AnchoredSign) => {
-                if self.sign_leads {
+                if self.sign_leads || self.shift > 0 {
                     (sign, "")
                 } else {
                     ("", sign)
@@ -109,6 +110,7 @@ impl Template {
             false => (blank, ""),
         };
         let last_place = self.whole + fraction_places + usize::from(self.has(Piece::Point));
+        let lone_zero = digits.starts_with("0.") && self.first_zero.is_none();
         let (mut out, mut taken, mut after_digit) = (String::new(), 0, false);
         for piece in &self.pieces {
             match *piece {
@@ -119,7 +121,7 @@ impl Template {
                         Place::Dropped => {}
                         Place::Shown(c) => out.extend(std::mem::take(&mut opening).chars().chain([c])),
                     }
-                    after_digit = matches!(place, Place::Shown(c) if c != '.');
+                    after_digit = matches!(place, Place::Shown(c) if c != '.') && !(lone_zero && taken < self.whole);
                     taken += 1;
                     out += if taken == last_place { closing } else { "" };
                 }
