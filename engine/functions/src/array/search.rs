@@ -92,6 +92,7 @@ fn position(call: &Call) -> Result<ArrayRef> {
     let (search, starts) = (flat_search(call)?, call.reader::<Option<i64>>(2));
     call.map_rows(|row| match starts.get(row) {
         _ if !has_array(call, row) => Ok(None),
+        None if search.haystack.range(row).is_empty() => Ok(None),
         None => bail!(NullValueNotAllowed, "initial position must not be null"),
         Some(start) => {
             Ok((1_i64..).zip(search.matches(row)).find(|(at, (_, found))| *found && *at >= start).map(|hit| hit.0))

@@ -75,11 +75,22 @@ fn to_float<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
             let values = i64::source(array, from).iter().map(|value| *value as f64).collect();
             Ok(Arc::new(Float64Array::new(values, call.nulls.clone())))
         }
+        Type::Float8 if let Some(values) = exact_doubles(array, from) => {
+            Ok(Arc::new(Float64Array::new(values.into(), call.nulls.clone())))
+        }
         _ => call.map1(|value: Numeric| match (to == &Type::Float8).then(|| value.to_f64()) {
             Some(float) if float.is_normal() || value.is_zero() => Ok(float),
             _ => text::parse_float(&value.to_string(), to),
         }),
     }
+}
+
+/// Where a decimal's integer and its power of ten are both exact as doubles, one division rounds correctly.
+fn exact_doubles(array: &ArrayRef, ty: &Type) -> Option<Vec<f64>> {
+    let (_, scale) = ty.as_decimal().filter(|(_, scale)| *scale <= 22)?;
+    let (values, divisor) = (i128::source(array, ty), POWERS_OF_TEN[usize::from(scale)] as f64);
+    let exact = values.iter().fold(0, |bits, value| bits | value.unsigned_abs()) >> f64::MANTISSA_DIGITS == 0;
+    exact.then(|| values.iter().map(|value| *value as i64 as f64 / divisor).collect())
 }
 
 fn to_numeric<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {

@@ -86,7 +86,9 @@ fn make_interval(call: &Call) -> Result<ArrayRef> {
 fn from_epoch(seconds: f64) -> Result<i64> {
     // PostgreSQL rounds after moving to its own epoch, which decides the last microsecond.
     const YEAR_2000: i64 = 946_684_800;
-    let micros = ((seconds - YEAR_2000 as f64) * SECOND as f64).round_ties_even() as i64;
+    let exact = (seconds - YEAR_2000 as f64) * SECOND as f64;
+    // Rounding is a library call, and whole seconds are the common case.
+    let micros = if exact as i64 as f64 == exact { exact as i64 } else { exact.round_ties_even() as i64 };
     match seconds {
         _ if seconds.is_finite() => checked_timestamp(0, micros.saturating_add(YEAR_2000 * SECOND)),
         _ if seconds.is_nan() => bail!(DatetimeFieldOverflow, "timestamp cannot be NaN"),

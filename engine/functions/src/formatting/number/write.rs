@@ -19,6 +19,9 @@ enum Place {
 impl Template {
     pub(super) fn write_numeric(&self, value: &Numeric) -> Result<String> {
         if self.is_roman() {
+            if !value.is_finite() {
+                bail!(FeatureNotSupported, "cannot convert {value} to integer");
+            }
             return self.write_roman(value.round(0).to_scaled(0).unwrap_or(0));
         } else if self.has(Piece::Exponent) {
             return self.write_scientific(value.is_finite().then(|| scientific(value, self.fraction)).transpose()?);
@@ -38,8 +41,9 @@ impl Template {
         }
         let value = value * 10_f64.powi(self.shift as i32);
         let value = if reliable_digits == f32::DIGITS as usize { f64::from(value as f32) } else { value };
-        let fraction = self.fraction.min(reliable_digits.saturating_sub(format!("{:.0}", value.abs()).len()));
-        self.write(&format!("{value:.fraction$}").replace("inf", "Infinity"), fraction)
+        let text = |value: f64, fraction: usize| format!("{value:.fraction$}").replace("inf", "Infinity");
+        let fraction = self.fraction.min(reliable_digits.saturating_sub(text(value.abs(), 0).len()));
+        self.write(&text(value, fraction), fraction)
     }
 
     fn write_scientific(&self, parts: Option<(String, i32)>) -> Result<String> {
