@@ -32,6 +32,9 @@ impl Mode {
         settings: &[CODEGEN_OFF, CACHE_OFF, FILTERS_OFF, REORDERING_OFF, METADATA_OFF, INLINE_OFF],
     };
 
+    /// Not among [`ALL`](Self::ALL), as a query may fail for want of memory.
+    pub const SPILLING: Mode = Mode { name: "spilling", settings: &[("oribi.query_memory", "2MB")] };
+
     pub const ALL: [Mode; 10] = [
         Mode::DEFAULT,
         Mode::CODEGEN_OFF,

@@ -6,7 +6,8 @@ use oribi_sql_tests::{Postgres, Trial, trial};
 use crate::Options;
 
 /// Each sort of query, with how many of it a plain run has.
-const SORTS: [(&str, Sort, u64); 2] = [("calls", Sort::Calls, 5000), ("relational", Sort::Relational, 2000)];
+const SORTS: [(&str, Sort, u64); 3] =
+    [("calls", Sort::Calls, 5000), ("relational", Sort::Relational, 2000), ("large", Sort::Large, 300)];
 
 pub fn trials(options: &Options) -> Vec<Trial> {
     let test = |(name, sort, count)| {

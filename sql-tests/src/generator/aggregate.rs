@@ -72,10 +72,10 @@ impl Generator<'_> {
         };
         if !keys.is_empty() && self.chance(20) {
             let node = sql!["grouping(", self.pick(&keys), ")"].typed("int4", ATOM);
-            leaves.push(Leaf { node, ty: "int4", is_column: false });
+            leaves.push(Leaf::computed(node, "int4"));
         }
         for ty in outputs.iter().map(|(_, ty)| *ty).chain(["int8"]) {
-            leaves.push(Leaf { node: self.aggregate(ty, local), ty, is_column: false });
+            leaves.push(Leaf::computed(self.aggregate(ty, local), ty));
         }
         let having = self.maybe(30, |this| sql![" HAVING ", this.predicate(&[outer, &leaves].concat())]);
         (leaves, sql![self.removable(clause), having])
@@ -84,12 +84,11 @@ impl Generator<'_> {
     fn group_key(&mut self, local: &[Leaf]) -> Leaf {
         let leaf = self.pick(local);
         match self.below(10) {
-            0 => Leaf { node: sql![leaf.node, " IS NULL"].typed("bool", 4), ty: "bool", is_column: false },
-            1 => Leaf {
-                node: sql!["coalesce(", leaf.node, ", ", self.expression(leaf.ty, local, 0), ")"].typed(leaf.ty, ATOM),
-                ty: leaf.ty,
-                is_column: false,
-            },
+            0 => Leaf::computed(sql![leaf.node, " IS NULL"].typed("bool", 4), "bool"),
+            1 => Leaf::computed(
+                sql!["coalesce(", leaf.node, ", ", self.expression(leaf.ty, local, 0), ")"].typed(leaf.ty, ATOM),
+                leaf.ty,
+            ),
             _ => leaf,
         }
     }
@@ -107,7 +106,7 @@ impl Generator<'_> {
             } else {
                 self.peer_call(ty, scope)
             };
-            leaves.extend(std::iter::repeat_n(Leaf { node: node.typed(ty, ATOM), ty, is_column: false }, 2));
+            leaves.extend(std::iter::repeat_n(Leaf::computed(node.typed(ty, ATOM), ty), 2));
         }
         leaves
     }

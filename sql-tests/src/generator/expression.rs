@@ -40,11 +40,19 @@ pub struct Leaf {
     pub ty: Ty,
     /// Whether a subquery can read it too.
     pub is_column: bool,
+    /// Whether few rows of a large table share a value, so that a join on it stays small.
+    pub is_key: bool,
+    /// The value in row `#` of a large table.
+    pub formula: Option<&'static str>,
 }
 
 impl Leaf {
     pub fn column(name: String, ty: Ty) -> Leaf {
-        Leaf { node: Node::from(name).typed(ty, ATOM), ty, is_column: true }
+        Leaf { is_column: true, ..Leaf::computed(Node::from(name).typed(ty, ATOM), ty) }
+    }
+
+    pub fn computed(node: Node, ty: Ty) -> Leaf {
+        Leaf { node, ty, is_column: false, is_key: false, formula: None }
     }
 }
 
@@ -54,6 +62,8 @@ pub struct Generator<'a> {
     random: StdRng,
     /// Whether to keep to total forms.
     pub is_relational: bool,
+    /// Whether to read the large tables.
+    pub is_large: bool,
     /// How many constants in a hundred are extreme.
     pub extreme_percent: usize,
     /// How many more subqueries the query may have.
@@ -73,6 +83,7 @@ impl<'a> Generator<'a> {
             grammar,
             random,
             is_relational: false,
+            is_large: false,
             extreme_percent: 0,
             subqueries: 0,
             invented: None,
@@ -186,12 +197,16 @@ impl<'a> Generator<'a> {
         let is_number = |ty| matches!(ty, "int2" | "int4" | "int8" | "numeric" | "float8");
         let pairs = left.iter().cartesian_product(right);
         let pairs = pairs.filter(|(a, b)| a.ty == b.ty || (is_number(a.ty) && is_number(b.ty))).collect_vec();
+        let keyed = pairs.iter().copied().filter(|(a, b)| a.is_key && (b.is_key || b.formula.is_none())).collect_vec();
+        let pairs = if keyed.is_empty() { pairs } else { keyed };
         // Most pairs are of mixed numbers, but most real keys are of one type.
         let alike = pairs.iter().copied().filter(|(a, b)| a.ty == b.ty).collect_vec();
         let pairs = if self.chance(70) { alike } else { pairs };
         let (first, second) = if pairs.is_empty() {
             let leaf = self.pick(left);
-            (leaf.node, self.constant(leaf.ty))
+            let row = self.pick(&[0, 5, 150, 1999, 2048, 14000, 19999]).to_string();
+            let in_some_row = leaf.formula.map(|formula| Node::from(formula.replace('#', &row)).typed(leaf.ty, 0));
+            (leaf.node, in_some_row.unwrap_or_else(|| self.constant(leaf.ty)))
         } else {
             let (first, second) = self.pick(&pairs);
             (first.node.clone(), second.node.clone())

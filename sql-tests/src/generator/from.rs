@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::expression::{Generator, Leaf};
+use super::large;
 use super::tables::RELATIONAL;
 use super::tree::{Node, Ty, sql};
 
@@ -12,6 +13,7 @@ pub struct Source {
     pub leaves: Vec<Leaf>,
     /// Sort keys, each after a comma, that tell apart any two rows that differ.
     pub identity: Node,
+    is_table: bool,
 }
 
 impl Generator<'_> {
@@ -34,7 +36,11 @@ impl Generator<'_> {
             " FULL JOIN ",
             " CROSS JOIN ",
         ]);
-        let is_lateral = !matches!(kind, " RIGHT JOIN " | " FULL JOIN ") && self.chance(30);
+        let kind = if self.is_large && kind == " CROSS JOIN " { " JOIN " } else { kind };
+        // Without one, PostgreSQL refuses a full join and a join of large tables is huge.
+        let needs_equality = self.is_large || kind == " FULL JOIN ";
+        let is_lateral =
+            !matches!(kind, " RIGHT JOIN " | " FULL JOIN ") && self.chance(if self.is_large { 8 } else { 30 });
         let right = if is_lateral {
             self.relation(&[outer, &left.leaves].concat(), "LATERAL ")
         } else if outer.is_empty() && self.chance(12) {
@@ -44,14 +50,23 @@ impl Generator<'_> {
         } else {
             self.relation(outer, "")
         };
-        let leaves = [&left.leaves[..], &right.leaves].concat();
+        let mut leaves = [&left.leaves[..], &right.leaves].concat();
         let scope = [outer, &leaves].concat();
         let condition = match kind {
             " CROSS JOIN " => Node::default(),
-            // PostgreSQL needs an equality for a full join.
-            _ if kind != " FULL JOIN " && self.chance(15) => sql![" ON ", self.predicate(&scope)],
+            _ if [&left, &right].iter().all(|side| side.is_table) && self.chance(12) => {
+                let (name, ty) = self.pick(if self.is_large {
+                    &[("k_dense", "int4"), ("k_text", "text")]
+                } else {
+                    &[("a", "int4"), ("t", "text")]
+                });
+                let alias = format!("j{}", self.key());
+                leaves.extend(std::iter::repeat_n(Leaf::column(format!("{alias}.{name}"), ty), 4));
+                format!(" USING ({name}) AS {alias}").into()
+            }
+            _ if !needs_equality && self.chance(15) => sql![" ON ", self.predicate(&scope)],
             _ => {
-                let key = self.comparison(&right.leaves, &left.leaves, if kind == " FULL JOIN " { 100 } else { 70 });
+                let key = self.comparison(&right.leaves, &left.leaves, if needs_equality { 100 } else { 70 });
                 sql![" ON ", key, self.maybe(30, |this| sql![" AND ", this.predicate(&scope).operand(3)])]
             }
         };
@@ -63,6 +78,7 @@ impl Generator<'_> {
             node: sql![sql![left_node, glue(kind.into()), right_node, glue(condition)]],
             leaves,
             identity: sql![left.identity.removable(left_key), right.identity.removable(right_key)],
+            is_table: false,
         }
     }
 
@@ -83,12 +99,17 @@ impl Generator<'_> {
             let call = sql![self.fill(call, outer, 0), format!(" WITH ORDINALITY {alias} (c0, c1)")];
             return Source { node: call, ..derived(Node::default(), &alias, &["int4", "int8"]) };
         }
-        let table = &RELATIONAL[self.pick(&[0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 4, 5])];
+        let (name, leaves) = if self.is_large {
+            (self.pick(&large::TABLES).0, large::leaves(&alias))
+        } else {
+            let table = &RELATIONAL[self.pick(&[0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 4, 5])];
+            (table.name, table.leaves(&alias))
+        };
         // Only these two rates give the same rows everywhere.
         let sample =
             self.maybe(3, |this| this.pick(&[" TABLESAMPLE BERNOULLI (100)", " TABLESAMPLE SYSTEM (0)"]).into());
-        let node = sql![format!("{} {alias}", table.name), sample];
-        Source { node, leaves: table.leaves(&alias), identity: format!(", {alias}.id").into() }
+        let node = sql![format!("{name} {alias}"), sample];
+        Source { node, leaves, identity: format!(", {alias}.id").into(), is_table: true }
     }
 
     pub fn some_type(&mut self) -> Ty {
@@ -109,5 +130,5 @@ fn derived(relation: Node, alias: &str, types: &[Ty]) -> Source {
     let leaves =
         types.iter().enumerate().map(|(index, ty)| Leaf::column(format!("{alias}.c{index}"), ty)).collect_vec();
     let identity = leaves.iter().map(|leaf| format!(", {}", leaf.node)).join("").into();
-    Source { node: sql![relation, " ", alias], leaves, identity }
+    Source { node: sql![relation, " ", alias], leaves, identity, is_table: false }
 }

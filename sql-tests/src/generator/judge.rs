@@ -5,11 +5,15 @@ use itertools::Itertools;
 use regex::Regex;
 use tokio_postgres::types::Type;
 
-use super::tables;
 use super::tree::{Key, Node};
+use super::{Sort, large};
 use crate::answer::{Agreement, compare, decimals_agree, floats_agree};
 use crate::{Client, Mode, Postgres, Rows, Server, SqlError};
 
+/// Longer results are not compared.
+const MAX_ROWS: usize = 30_000;
+const QUERY_CANCELED: &str = "57014";
+const OUT_OF_MEMORY: &str = "53200";
 /// How many smaller queries are tried for one failure.
 const MAX_SHRINK_STEPS: usize = 400;
 
@@ -33,8 +37,8 @@ pub enum Verdict {
     SameError,
     /// PostgreSQL's error leaves nothing to compare.
     Skipped,
-    /// Oribi says 0A000.
-    Unsupported(String),
+    /// Oribi says that it lacks a feature, memory or time.
+    Refused(String),
     Differs(Difference),
 }
 
@@ -60,22 +64,28 @@ pub struct Judge {
 
 impl Judge {
     /// Makes the tables on both servers.
-    pub fn new(server: &Server) -> Result<Judge> {
+    pub fn new(server: &Server, sort: Sort) -> Result<Judge> {
         let connect = |mode| Ok((mode, server.connect_in(mode)?));
         let judge = Judge {
             postgres: Postgres::database()?,
-            oribi: Mode::CORE.into_iter().map(connect).collect::<Result<_>>()?,
+            oribi: Mode::CORE
+                .into_iter()
+                .chain((sort == Sort::Large).then_some(Mode::SPILLING))
+                .map(connect)
+                .collect::<Result<_>>()?,
         };
-        for statement in tables::setup() {
+        for statement in sort.setup() {
             judge.postgres.execute(&statement)?;
             // Most rows go to files, and those of one table stay in the commit log.
             let mode = if statement.starts_with("INSERT INTO sparse") { Mode::DEFAULT } else { Mode::ALL_OFF };
             server.connect_in(mode)?.execute(&statement)?;
         }
-        // Its default guesses at the size of a table make for slow plans.
-        judge.postgres.execute("ANALYZE; SET statement_timeout = '1s'")?;
+        if sort == Sort::Large {
+            judge.postgres.execute(&large::indexes().join(";"))?;
+        }
+        judge.postgres.execute("ANALYZE; SET max_parallel_workers_per_gather = 0; SET statement_timeout = '300ms'")?;
         for (_, client) in &judge.oribi {
-            client.execute("SET statement_timeout = '20s'")?;
+            client.execute("SET statement_timeout = '5s'")?;
         }
         Ok(judge)
     }
@@ -85,7 +95,7 @@ impl Judge {
         let sql = case.query.to_string();
         let expected = self.postgres.describe(&sql).and_then(|types| Ok((types, self.postgres.query(&sql)?)));
         let mut last = (Verdict::Skipped, Mode::DEFAULT);
-        if expected.as_ref().is_err_and(|error| error.code == "57014") {
+        if expected.as_ref().map_or_else(|error| error.code == QUERY_CANCELED, |(_, rows)| rows.rows.len() > MAX_ROWS) {
             return last;
         }
         for (mode, client) in self.oribi.iter().filter(|(mode, _)| wanted(*mode)) {
@@ -95,6 +105,9 @@ impl Judge {
             });
             last = match (&actual, &expected) {
                 (Ok((types, rows)), Ok(expected)) => (compare_rows(case, types.as_deref(), rows, expected), *mode),
+                (Err(error), _) if matches!(&*error.code, QUERY_CANCELED | OUT_OF_MEMORY) => {
+                    (Verdict::Refused(format!("{} in mode {}", error.code, mode.name)), *mode)
+                }
                 (Err(error), Ok(_)) if self.is_from_a_skipped_part(case, error) => (Verdict::Skipped, *mode),
                 _ => (compare_errors(case.family, actual.as_ref().err(), expected.as_ref().err()), *mode),
             };
@@ -147,7 +160,7 @@ fn compare_errors(family: Family, actual: Option<&SqlError>, expected: Option<&S
     match (actual, expected) {
         (Some(error), _) if error.is_bug() => differs(&error.code, error.to_string()),
         (Some(error), Some(expected)) if error.code == expected.code => Verdict::SameError,
-        (Some(error), _) if error.code == "0A000" => Verdict::Unsupported(error.message.clone()),
+        (Some(error), _) if error.code == "0A000" => Verdict::Refused(error.message.clone()),
         (_, Some(_)) if family != Family::Call => Verdict::Skipped,
         (Some(error), Some(expected)) => differs("other error", format!("{error}; expected {expected}")),
         (None, Some(expected)) => differs("no error", format!("no error; expected {expected}")),

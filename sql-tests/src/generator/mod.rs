@@ -2,7 +2,7 @@
 //!
 //! There are two sorts. A [`call`] query tries one function, operator or cast on extreme values; successive seeds go
 //! through every one in turn. A relational [`query`] joins, groups and nests small [`tables`] full of NULLs and
-//! duplicates. The [`judge`] runs each and shrinks any failure.
+//! duplicates, or [`large`] ones. The [`judge`] runs each and shrinks any failure.
 
 mod aggregate;
 mod call;
@@ -10,6 +10,7 @@ mod expression;
 mod forms;
 mod from;
 mod judge;
+mod large;
 mod query;
 mod tables;
 mod tree;
@@ -34,16 +35,25 @@ const MAX_REPORTS: usize = 60;
 const STRIDE: u64 = 7919;
 const DIFFERENT: &str = "DIFFERENT";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sort {
     Calls,
     Relational,
+    /// Relational queries of the [`large`] tables.
+    Large,
+}
+
+impl Sort {
+    /// The statements that make its tables. They are the same for every seed, so that a failure is one line of SQL.
+    fn setup(self) -> Vec<String> {
+        if self == Sort::Large { large::setup() } else { tables::setup() }
+    }
 }
 
 /// Runs the query of each seed and prints the failures, shrunk. With `names`, calls are of those functions only.
 pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
     let server = Server::builder().start()?;
-    let judge = Judge::new(&server)?;
+    let judge = Judge::new(&server, sort)?;
     let grammar = Grammar::new(forms::load(&judge.postgres, &judge.oribi[0].1)?);
     let forms = grammar.forms.iter().filter(|form| names.is_empty() || names.contains(&form.name)).collect_vec();
     ensure!(!forms.is_empty(), "there is no such function");
@@ -58,7 +68,7 @@ pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
             0 => *turn(&forms, seed / 2),
             _ => *turn(turn(&by_name, seed / 2).as_slice(), seed / 2 / by_name.len() as u64),
         });
-        tally.try_seed(&judge, case(&grammar, form, seed), form, seed).with_context(|| server.log())?;
+        tally.try_seed(&judge, case(&grammar, sort, form, seed), form, seed).with_context(|| server.log())?;
     }
 
     println!("{}", tally.outcomes.iter().map(|(outcome, count)| format!("{count:>7} {outcome}")).join("\n"));
@@ -72,9 +82,9 @@ pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
     }
     if let Some(failures) = tally.outcomes.get(DIFFERENT) {
         server.log().lines().filter(|line| line.contains("panicked at")).unique().for_each(|line| println!("{line}"));
-        let path = data_folder().join("generator-tables.sql");
+        let path = data_folder().join(format!("tables-for-{sort:?}.sql").to_lowercase());
         fs::create_dir_all(data_folder())?;
-        fs::write(&path, tables::setup().join(";\n") + ";\n")?;
+        fs::write(&path, sort.setup().join(";\n") + ";\n")?;
         bail!("{failures} queries differ from PostgreSQL; {} makes their tables", path.display());
     }
     server.finish()
@@ -103,7 +113,13 @@ impl Tally {
             }
             Verdict::SameError => "same error".to_owned(),
             Verdict::Skipped => "not comparable".to_owned(),
-            Verdict::Unsupported(message) => format!("refused: {message}"),
+            Verdict::Refused(message) => {
+                let outcome = format!("refused: {message}");
+                if !self.outcomes.contains_key(&outcome) {
+                    println!("seed {seed} is the first to be {outcome}\n    {:.1000}", case.query.to_string());
+                }
+                outcome
+            }
             Verdict::Differs(difference) if difference.is_known(&case.query) => "known difference".to_owned(),
             Verdict::Differs(difference) => {
                 ensure!(difference.kind != SqlError::NO_ANSWER, "no answer to seed {seed}: {}", case.query);
@@ -124,8 +140,9 @@ impl Tally {
     }
 }
 
-fn case(grammar: &Grammar, form: Option<&Form>, seed: u64) -> Case {
+fn case(grammar: &Grammar, sort: Sort, form: Option<&Form>, seed: u64) -> Case {
     let mut generator = Generator::new(grammar, seed);
+    generator.is_large = sort == Sort::Large;
     let Some(form) = form else {
         let (query, order) = generator.relational_query();
         return Case { query, family: Family::Relational(order) };

@@ -11,7 +11,7 @@ pub type Outputs = [(Key, Ty)];
 impl Generator<'_> {
     /// A whole statement, and the key of its `ORDER BY`.
     pub fn relational_query(&mut self) -> (Node, Key) {
-        (self.is_relational, self.subqueries) = (true, self.pick(&[0, 1, 2, 3, 4]));
+        (self.is_relational, self.subqueries) = (true, self.below(if self.is_large { 3 } else { 5 }));
         let types = [self.some_types(), self.some_types()].concat();
         self.query(&types, &[])
     }
@@ -24,6 +24,9 @@ impl Generator<'_> {
     }
 
     pub fn subquery_expression(&mut self, ty: Ty, scope: &[Leaf]) -> Node {
+        if ty == "int4[]" && self.chance(50) {
+            return sql!["ARRAY(SELECT c0 FROM (", self.subquery(&["int4"], scope), ") s ORDER BY 1)"].typed(ty, ATOM);
+        }
         if ty != "bool" {
             let query = self.subquery(&[ty], scope);
             let (before, after) = match ty {
@@ -73,7 +76,11 @@ impl Generator<'_> {
         }
         self.common_tables.truncate(tables_before);
         let order_key = self.key();
-        let order = if self.chance(25) { self.order(&outputs).removable(order_key) } else { Node::default() };
+        let order = if self.chance(if self.is_large { 50 } else { 25 }) {
+            self.order(&outputs).removable(order_key)
+        } else {
+            Node::default()
+        };
         (sql![with, body, order], order_key)
     }
 
@@ -135,7 +142,7 @@ impl Generator<'_> {
         if outer.is_empty() || self.chance(30) {
             return self.maybe(45, |this| sql![" WHERE ", this.predicate(&scope)]);
         }
-        let correlation = self.comparison(local, outer, 65);
+        let correlation = self.comparison(local, outer, if self.is_large { 100 } else { 65 });
         let rest = self.maybe(35, |this| sql![" AND ", this.predicate(&scope).operand(3)]);
         self.removable(sql![" WHERE ", correlation, rest])
     }

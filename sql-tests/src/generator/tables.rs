@@ -79,7 +79,6 @@ impl Table {
     }
 }
 
-/// The statements that make the tables. They are the same for every query, so that a failure is one line of SQL.
 pub fn setup() -> Vec<String> {
     let grammar = Grammar::new(Vec::new());
     let mut generator = Generator::new(&grammar, 0);
