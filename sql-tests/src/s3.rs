@@ -38,7 +38,7 @@ const PORT_FLAGS: [&str; 8] = [
 /// Has one bucket, [`BUCKET`]. It checks the signature of any request that has one.
 pub struct S3 {
     process: Child,
-    port: u16,
+    ports: Vec<u16>,
     _folder: TempDir,
 }
 
@@ -69,7 +69,7 @@ impl S3 {
         let mut command = Command::new(program);
         command.args(["server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.port.iceberg=0"]);
         command.args(["-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-dir=."]);
-        command.args(["-master.raftHashicorp", "-master.electionTimeout=500ms", "-s3.config=identities.json"]);
+        command.args(["-master.peers=none", "-s3.config=identities.json"]);
         command.args(["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]);
         let sockets = PORT_FLAGS.iter().map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
         let sockets = sockets.collect::<io::Result<Vec<_>>>()?;
@@ -77,7 +77,7 @@ impl S3 {
         command.args(PORT_FLAGS.iter().zip(&ports).map(|(flag, port)| format!("-{flag}={port}")));
         command.current_dir(folder.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
 
-        let mut s3 = S3 { process: command.spawn()?, port: ports[0], _folder: folder };
+        let mut s3 = S3 { process: command.spawn()?, ports, _folder: folder };
         let start = Instant::now();
         while s3.send("PUT", "", Vec::new()).and_then(|()| s3.put("ready", vec![1])).is_err() {
             if s3.process.try_wait()?.is_some() || start.elapsed() > START_LIMIT {
@@ -89,7 +89,7 @@ impl S3 {
     }
 
     pub fn port(&self) -> u16 {
-        self.port
+        self.ports[0]
     }
 
     pub fn put(&self, key: &str, content: Vec<u8>) -> Result<()> {
@@ -114,7 +114,7 @@ impl S3 {
 
     fn send(&self, method: &str, key: &str, body: Vec<u8>) -> Result<()> {
         let key = utf8_percent_encode(key, NON_ALPHANUMERIC).to_string().replace("%2F", "/");
-        let response = Message::request(method, self.port, &format!("/{BUCKET}/{key}"), body).send(self.port)?;
+        let response = Message::request(method, self.port(), &format!("/{BUCKET}/{key}"), body).send(self.port())?;
         // A bucket that exists is a conflict.
         let succeeded = response.subject().starts_with('2') || key.is_empty() && response.subject() == "409";
         ensure!(succeeded, "{method} {key}: {}", response.start);
@@ -127,6 +127,12 @@ impl Drop for S3 {
         // Both fail only if the process is already gone.
         let _ = self.process.kill();
         let _ = self.process.wait();
+        // It leaves a socket for each gRPC port, at a path that no flag moves.
+        for (flag, port) in PORT_FLAGS.iter().zip(&self.ports) {
+            if let Some(service) = flag.strip_suffix(".port.grpc") {
+                let _ = fs::remove_file(format!("/tmp/seaweedfs-{service}-grpc-{port}.sock"));
+            }
+        }
     }
 }
 

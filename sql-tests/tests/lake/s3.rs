@@ -51,7 +51,7 @@ fn long_listing(s3: &S3) -> Result<()> {
     let file = one_row(1)?;
     for number in 0..LONG_LISTING {
         s3.put(&format!("long/flat/{number}.parquet"), file.clone())?;
-        s3.put(&format!("long/split/k={}/{number}.parquet", number / 10), file.clone())?;
+        s3.put(&format!("long/split/k={}{}/{number}.parquet", number / 20, ["", "-é"][number % 2]), file.clone())?;
     }
     let proxy = Proxy::start(s3.port(), Duration::ZERO, 0.0)?;
     let server = server(proxy.port(), "long").start()?;
@@ -148,7 +148,7 @@ impl Tpch<'_> {
         // Queries that miss a block together fetch it once.
         proxy.take_reads();
         let count =
-            || expect(&server.connect_in(Mode::UNCACHED)?, "SELECT min(l_comment) < max(l_comment) FROM lineitem", "t");
+            || expect(&server.connect_in(Mode::UNCACHED)?, "SELECT sum(length(l_comment)) > 0 FROM lineitem", "t");
         thread::scope(|scope| {
             all([(); 4].map(|()| scope.spawn(count)).map(|thread| thread.join().expect("no panic")))
         })?;

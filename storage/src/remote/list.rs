@@ -1,6 +1,6 @@
 //! Listings. A long one is split so that its pages are fetched side by side.
 
-use futures::{StreamExt, TryStreamExt, future, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use opendal::Metadata;
 use opendal::options::ListOptions;
 use oribi_types::Result;
@@ -29,23 +29,15 @@ impl Remote {
         if self.path.is_empty() { String::new() } else { format!("{}/", self.path) }
     }
 
-    /// The entries under `prefix`, up to the first that `wanted` rejects.
-    async fn entries(
-        &self,
-        prefix: &str,
-        options: ListOptions,
-        mut wanted: impl FnMut(&Entry, usize) -> bool,
-    ) -> Result<Vec<Entry>> {
+    /// The entries whose paths start with `prefix`, up to a limit.
+    async fn entries(&self, prefix: &str, options: ListOptions, limit: usize) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         let listed = async {
             let mut lister = self.store.reading.lister_options(prefix, options).await?;
-            while let Some(entry) = lister.try_next().await? {
+            while entries.len() < limit && let Some(entry) = lister.try_next().await? {
                 let (path, metadata) = entry.into_parts();
                 // OpenDAL doubles a slash in the paths of WebHDFS.
                 let entry = Entry { path: path.replace("//", "/").trim_start_matches('/').to_owned(), metadata };
-                if !wanted(&entry, entries.len()) {
-                    break;
-                }
                 if entry.path != prefix {
                     entries.push(entry);
                 }
@@ -68,7 +60,7 @@ impl Remote {
         let skips = self.store.reading.info().capability().list_with_start_after && !after.is_empty();
         let options = ListOptions { start_after: skips.then(|| format!("{prefix}{after}")), ..Default::default() };
         let mut listing = Listing::default();
-        for entry in self.entries(&prefix, options, |_, _| true).await? {
+        for entry in self.entries(&prefix, options, usize::MAX).await? {
             if entry.name() > after.as_str() {
                 self.add(&mut listing, &entry);
             }
@@ -76,9 +68,9 @@ impl Remote {
         Ok(listing)
     }
 
+    /// The stores that can start a listing anywhere are those with keys and no real folders.
     pub async fn tree(self, enter: fn(&str) -> bool) -> Result<Listing> {
-        let capability = self.store.reading.info().capability();
-        match capability.list_with_recursive && capability.list_with_start_after {
+        match self.store.reading.info().capability().list_with_start_after {
             true => Ok(self.tree_of_keys(&self.keys().await?, enter)),
             false => self.tree_by_level(enter).await,
         }
@@ -87,32 +79,22 @@ impl Remote {
     /// Every key under the folder, in a store that has no real folders.
     async fn keys(&self) -> Result<Vec<Entry>> {
         let prefix = self.prefix();
-        let from = |start_after| ListOptions { recursive: true, start_after, ..Default::default() };
-        // Stopping short of a full page keeps the lister from asking for the second.
-        let head = PAGE_ENTRIES - 2;
-        let mut keys = self.entries(&prefix, from(None), |_, count| count < head).await?;
-        let Some(last) = keys.get(head - 1).map(|entry| entry.path.clone()) else { return Ok(keys) };
-
-        // The first page of top-level names gives points at which to cut the rest.
-        let options = ListOptions { start_after: Some(last.clone()), ..Default::default() };
-        let top = self.entries(&prefix, options, |_, count| count < head).await?;
-        let mut cuts: Vec<&str> = top
-            .iter()
-            .filter(|entry| entry.metadata.is_dir())
-            .map(|entry| entry.path.as_str())
-            .filter(|cut| **cut > *last)
-            .collect();
-        cuts.sort_unstable();
-        let step = cuts.len().div_ceil(CONCURRENT_LISTINGS).max(1);
-        let cuts = cuts.into_iter().step_by(step).map(|cut| cut.trim_end_matches('/').to_owned());
-        let mut starts: Vec<String> = cuts.chain([last]).collect();
-        starts.sort_unstable();
-        let spans = (0..starts.len()).map(|index| {
-            let end = starts.get(index + 1).cloned();
-            let within = move |entry: &Entry, _| end.as_deref().is_none_or(|end| *entry.path <= *end);
-            self.entries(&prefix, from(Some(starts[index].clone())), within)
-        });
-        keys.extend(future::try_join_all(spans).await?.into_iter().flatten());
+        let recursive = || ListOptions { recursive: true, ..Default::default() };
+        let first_page = self.entries(&prefix, recursive(), PAGE_ENTRIES).await?;
+        if first_page.len() < PAGE_ENTRIES {
+            return Ok(first_page);
+        }
+        // The rest is split by prefix, and not by range: stores that claim to be S3 differ in how they order keys.
+        let mut keys = self.entries(&prefix, ListOptions::default(), usize::MAX).await?;
+        let mut folders: Vec<_> = keys.iter().filter(|key| key.metadata.is_dir()).map(|key| key.path.as_str()).collect();
+        folders.sort_unstable();
+        folders.dedup();
+        let mut listings = stream::iter(covering_prefixes(&folders))
+            .map(|prefix: String| async move { self.entries(&prefix, recursive(), usize::MAX).await })
+            .buffer_unordered(CONCURRENT_LISTINGS);
+        while let Some(entries) = listings.try_next().await? {
+            keys.extend(entries);
+        }
         Ok(keys)
     }
 
@@ -143,7 +125,7 @@ impl Remote {
         let mut level = vec![self.prefix()];
         for _ in 0..=MAX_FOLDER_DEPTH {
             let mut listings = stream::iter(std::mem::take(&mut level))
-                .map(|folder: String| async move { self.entries(&folder, ListOptions::default(), |_, _| true).await })
+                .map(|folder: String| async move { self.entries(&folder, ListOptions::default(), usize::MAX).await })
                 .buffer_unordered(CONCURRENT_LISTINGS);
             while let Some(entries) = listings.try_next().await? {
                 for entry in entries {
@@ -156,4 +138,20 @@ impl Remote {
         }
         level.first().map_or(Ok(tree), |folder| Err(too_deep(&self.url(folder))))
     }
+}
+
+/// Prefixes that between them match all the sorted `folders`, each no more than a fair share of them.
+fn covering_prefixes(folders: &[&str]) -> Vec<String> {
+    let share = folders.len().div_ceil(CONCURRENT_LISTINGS);
+    let mut prefixes = Vec::new();
+    let mut groups = vec![folders];
+    while let Some(group) = groups.pop() {
+        let (Some(first), Some(last)) = (group.first(), group.last()) else { continue };
+        let shared = first.chars().zip(last.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum::<usize>();
+        match group.len() <= share {
+            true => prefixes.push(first[..shared].to_owned()),
+            false => groups.extend(group.chunk_by(|a, b| a[shared..].chars().next() == b[shared..].chars().next())),
+        }
+    }
+    prefixes
 }
