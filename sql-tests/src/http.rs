@@ -1,10 +1,15 @@
 //! Just enough HTTP, on loopback, to stand in for a store or to get in its way.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+const RESPONSE_LIMIT: Duration = Duration::from_secs(10);
 
 /// A request or a response.
 #[derive(Clone, Debug, Default)]
@@ -61,15 +66,56 @@ impl Message {
         output.write_all(&self.body)
     }
 
-    /// Sends a request on a connection of its own. A chunked body comes back still in its chunks.
-    pub fn send(self, port: u16) -> io::Result<Message> {
-        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    fn read_body(&mut self, input: &mut impl BufRead) -> io::Result<()> {
+        if self.header("transfer-encoding").is_none() {
+            self.body = vec![0; self.header("content-length").map_or(Ok(0), str::parse).map_err(io::Error::other)?];
+            return input.read_exact(&mut self.body);
+        }
+        loop {
+            let size = input.lines().next().ok_or(io::ErrorKind::UnexpectedEof)??;
+            let size = usize::from_str_radix(&size, 16).map_err(io::Error::other)?;
+            let mut chunk = vec![0; size + "\r\n".len()];
+            input.read_exact(&mut chunk)?;
+            self.body.extend(&chunk[..size]);
+            if size == 0 {
+                self.headers.retain(|(name, _)| name != "transfer-encoding");
+                self.headers.push(("content-length".to_owned(), self.body.len().to_string()));
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Sends requests to one port, over connections that it keeps.
+pub struct Sender {
+    port: u16,
+    idle: Mutex<Vec<BufReader<TcpStream>>>,
+}
+
+impl Sender {
+    pub fn new(port: u16) -> Sender {
+        Sender { port, idle: Mutex::default() }
+    }
+
+    pub fn send(&self, request: &Message) -> io::Result<Message> {
+        let idle = self.idle.lock().pop();
+        // The server may have closed an idle connection.
+        if let Some(Ok(response)) = idle.map(|connection| self.exchange(connection, request)) {
+            return Ok(response);
+        }
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port))?;
         stream.set_nodelay(true)?;
-        self.with("connection", "close").write(&mut stream)?;
-        let mut input = BufReader::new(stream);
-        let mut response = Message::read_head(&mut input)?;
-        input.read_to_end(&mut response.body)?;
-        response.headers.retain(|(name, _)| name != "connection");
+        stream.set_read_timeout(Some(RESPONSE_LIMIT))?;
+        self.exchange(BufReader::new(stream), request)
+    }
+
+    fn exchange(&self, mut connection: BufReader<TcpStream>, request: &Message) -> io::Result<Message> {
+        request.write(connection.get_mut())?;
+        let mut response = Message::read_head(&mut connection)?;
+        if !request.start.starts_with("HEAD") {
+            response.read_body(&mut connection)?;
+        }
+        self.idle.lock().push(connection);
         Ok(response)
     }
 }
@@ -96,8 +142,7 @@ impl Listener {
                     let mut input = BufReader::new(stream.try_clone()?);
                     loop {
                         let mut request = Message::read_head(&mut input)?;
-                        request.body = vec![0; request.header("content-length").map_or(0, |n| n.parse().unwrap_or(0))];
-                        input.read_exact(&mut request.body)?;
+                        request.read_body(&mut input)?;
                         answer(request, &mut stream)?;
                     }
                 });

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rand::rngs::StdRng;
@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use crate::ServerBuilder;
 use crate::environment::cache_folder;
-use crate::http::{Listener, Message};
+use crate::http::{Listener, Message, Sender};
 
 pub const BUCKET: &str = "lake";
 pub const ACCESS_KEY: &str = "test-access-key";
@@ -39,6 +39,7 @@ const PORT_FLAGS: [&str; 8] = [
 pub struct S3 {
     process: Child,
     ports: Vec<u16>,
+    sender: Sender,
     _folder: TempDir,
 }
 
@@ -77,7 +78,7 @@ impl S3 {
         command.args(PORT_FLAGS.iter().zip(&ports).map(|(flag, port)| format!("-{flag}={port}")));
         command.current_dir(folder.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
 
-        let mut s3 = S3 { process: command.spawn()?, ports, _folder: folder };
+        let mut s3 = S3 { process: command.spawn()?, sender: Sender::new(ports[0]), ports, _folder: folder };
         let start = Instant::now();
         while s3.send("PUT", "", Vec::new()).and_then(|()| s3.put("ready", vec![1])).is_err() {
             if s3.process.try_wait()?.is_some() || start.elapsed() > START_LIMIT {
@@ -114,7 +115,8 @@ impl S3 {
 
     fn send(&self, method: &str, key: &str, body: Vec<u8>) -> Result<()> {
         let key = utf8_percent_encode(key, NON_ALPHANUMERIC).to_string().replace("%2F", "/");
-        let response = Message::request(method, self.port(), &format!("/{BUCKET}/{key}"), body).send(self.port())?;
+        let request = Message::request(method, self.port(), &format!("/{BUCKET}/{key}"), body);
+        let response = self.sender.send(&request).with_context(|| format!("{method} {key}"))?;
         // A bucket that exists is a conflict.
         let succeeded = response.subject().starts_with('2') || key.is_empty() && response.subject() == "409";
         ensure!(succeeded, "{method} {key}: {}", response.start);
@@ -164,19 +166,19 @@ impl Proxy {
     pub fn start(upstream: u16, delay: Duration, faulty_share: f64) -> Result<Proxy> {
         let state = ProxyState { random: StdRng::seed_from_u64(6), reads: Vec::new(), faults: Default::default() };
         let state = Arc::new(Mutex::new(state));
-        let shared = state.clone();
+        let (shared, upstream) = (state.clone(), Sender::new(upstream));
         let listener = Listener::start(move |request, client| {
             let fault = shared.lock().admit(&request, faulty_share);
             sleep(delay);
             let error = |status, code| Message::response(status, format!("<Error><Code>{code}</Code></Error>"));
             match fault {
-                None => request.send(upstream)?.write(client),
+                None => upstream.send(&request)?.write(client),
                 Some(Fault::Fail) => error(500, "InternalError").write(client),
                 Some(Fault::Throttle) => error(503, "SlowDown").write(client),
                 // Silent until the client hangs up.
                 Some(Fault::Stall) => client.read_to_end(&mut Vec::new()).map(drop),
                 Some(Fault::CutShort) => {
-                    let mut response = request.send(upstream)?;
+                    let mut response = upstream.send(&request)?;
                     response.body.truncate(response.body.len() / 2);
                     response.write(client).and(Err(io::ErrorKind::ConnectionAborted.into()))
                 }

@@ -34,7 +34,9 @@ impl Remote {
         let mut entries = Vec::new();
         let listed = async {
             let mut lister = self.store.reading.lister_options(prefix, options).await?;
-            while entries.len() < limit && let Some(entry) = lister.try_next().await? {
+            while entries.len() < limit
+                && let Some(entry) = lister.try_next().await?
+            {
                 let (path, metadata) = entry.into_parts();
                 // OpenDAL doubles a slash in the paths of WebHDFS.
                 let entry = Entry { path: path.replace("//", "/").trim_start_matches('/').to_owned(), metadata };
@@ -86,7 +88,8 @@ impl Remote {
         }
         // The rest is split by prefix, and not by range: stores that claim to be S3 differ in how they order keys.
         let mut keys = self.entries(&prefix, ListOptions::default(), usize::MAX).await?;
-        let mut folders: Vec<_> = keys.iter().filter(|key| key.metadata.is_dir()).map(|key| key.path.as_str()).collect();
+        let mut folders: Vec<_> =
+            keys.iter().filter(|key| key.metadata.is_dir()).map(|key| key.path.as_str()).collect();
         folders.sort_unstable();
         folders.dedup();
         let mut listings = stream::iter(covering_prefixes(&folders))
@@ -147,7 +150,8 @@ fn covering_prefixes(folders: &[&str]) -> Vec<String> {
     let mut groups = vec![folders];
     while let Some(group) = groups.pop() {
         let (Some(first), Some(last)) = (group.first(), group.last()) else { continue };
-        let shared = first.chars().zip(last.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum::<usize>();
+        let shared =
+            first.chars().zip(last.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum::<usize>();
         match group.len() <= share {
             true => prefixes.push(first[..shared].to_owned()),
             false => groups.extend(group.chunk_by(|a, b| a[shared..].chars().next() == b[shared..].chars().next())),

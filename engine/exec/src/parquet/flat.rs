@@ -52,10 +52,10 @@ impl Picks<'_> {
 pub fn decoder(leaf: &Leaf, chunk: &ColumnChunkMetaData, rows: usize) -> Option<Box<dyn Decoder>> {
     let width = chunk.column_descr().type_length() as usize;
     let decoder = match (leaf.physical, leaf.kind) {
-        (Physical::INT32, _) => Numbers::<Int32Type>::little_endian(rows),
-        (Physical::INT64, _) => Numbers::<Int64Type>::little_endian(rows),
-        (Physical::FLOAT, _) => Numbers::<Float32Type>::little_endian(rows),
-        (Physical::DOUBLE, _) => Numbers::<Float64Type>::little_endian(rows),
+        (Physical::INT32, _) => Numbers::<Int32Type>::little_endian::<4>(rows),
+        (Physical::INT64, _) => Numbers::<Int64Type>::little_endian::<8>(rows),
+        (Physical::FLOAT, _) => Numbers::<Float32Type>::little_endian::<4>(rows),
+        (Physical::DOUBLE, _) => Numbers::<Float64Type>::little_endian::<8>(rows),
         (Physical::FIXED_LEN_BYTE_ARRAY, Kind::Decimal { precision: ..=38, .. }) if (1..=8).contains(&width) => {
             let load = move |bytes: &[u8], at| i64::from_be_bytes(window(bytes, at * width)) >> (64 - 8 * width);
             Numbers::<Int64Type>::with_loader(rows, width, load)

@@ -69,8 +69,9 @@ pub fn codes(page: &[u8], picks: Picks, entries: usize, output: &mut Vec<u32>) -
     }
     let start = output.len();
     decode(input, width.into(), picks, output)?;
-    let entries = entries as u32;
-    match output[start..].iter().fold(false, |beyond, &code| beyond | (code >= entries)) {
+    // The top bit of the difference, or of the code, is set just when the code is too great.
+    let last = (entries as u32).wrapping_sub(1);
+    match output[start..].iter().fold(0, |bits, &code| bits | code | last.wrapping_sub(code)) >> 31 == 1 {
         true => Err(malformed("a code lies outside its dictionary")),
         false => Ok(()),
     }

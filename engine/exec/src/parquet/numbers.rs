@@ -31,15 +31,10 @@ struct Fixed<T: ArrowPrimitiveType, L> {
 }
 
 impl<T: ArrowPrimitiveType<Native: Pod>> Numbers<T> {
-    pub fn little_endian(rows: usize) -> Box<dyn Decoder> {
-        let load = |bytes: &[u8], index: usize| {
-            let width = size_of::<T::Native>();
-            bytemuck::pod_read_unaligned(&bytes[index * width..index * width + width])
-        };
-        Box::new(Fixed::<T, _> {
-            integers: T::DATA_TYPE.is_integer(),
-            ..Fixed::new(rows, size_of::<T::Native>(), load)
-        })
+    /// `WIDTH` is the size of the type.
+    pub fn little_endian<const WIDTH: usize>(rows: usize) -> Box<dyn Decoder> {
+        let load = |bytes: &[u8], index: usize| bytemuck::pod_read_unaligned(&bytes.as_chunks::<WIDTH>().0[index]);
+        Box::new(Fixed::<T, _> { integers: T::DATA_TYPE.is_integer(), ..Fixed::new(rows, WIDTH, load) })
     }
 
     pub fn with_loader(

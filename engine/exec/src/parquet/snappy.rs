@@ -45,8 +45,9 @@ pub fn decompress(compressed: &Bytes, words: bool) -> Option<Bytes> {
         return (all.len() == length).then(|| compressed.slice_ref(all));
     }
     let mut output = Vec::with_capacity(length);
+    let pairs = (words && input.len() < length / 8 * 7).then(|| pair_sizes(input));
     while !input.is_empty() {
-        input = short_elements(input, &mut output, words);
+        input = short_elements(input, pairs.as_ref().map(|all| &all[all.len() - input.len()..]), &mut output);
         let (next, rest) = element(input)?;
         input = rest;
         match next {
@@ -89,8 +90,24 @@ fn element(input: &[u8]) -> Option<(Element<'_>, &[u8])> {
     }
 }
 
+/// For each position, the bytes that a literal of up to four and the copy after it would take if they started
+/// there. Working that out for all at once, in vectors, leaves just one load between a pair and the next.
+fn pair_sizes(input: &[u8]) -> Vec<u8> {
+    let mut sizes = vec![0; input.len()];
+    let count = input.len().saturating_sub(5);
+    let from = |start: usize| &input[start.min(input.len())..][..count];
+    let (tags, after) = (from(0), [from(2), from(3), from(4), from(5)]);
+    for (at, size) in sizes[..count].iter_mut().enumerate() {
+        let extra = tags[at] >> 2 & 3;
+        let copy_if = |length: u8| after[usize::from(length)][at] & u8::from(extra == length).wrapping_neg();
+        *size = extra + 3 + ((copy_if(0) | copy_if(1) | copy_if(2) | copy_if(3)) & 3);
+    }
+    sizes
+}
+
 /// Decodes up to the first element that is long, overlaps its own output, is invalid or is near an end.
-fn short_elements<'a>(input: &'a [u8], output: &mut Vec<u8>, words: bool) -> &'a [u8] {
+/// `pairs` has the [`pair_sizes`] of `input`.
+fn short_elements<'a>(input: &'a [u8], pairs: Option<&[u8]>, output: &mut Vec<u8>) -> &'a [u8] {
     let (input_end, output_end) = (input.len().saturating_sub(MARGIN), output.capacity().saturating_sub(MARGIN));
     let (source, target) = (input.as_ptr(), output.as_mut_ptr());
     let (mut read, mut written) = (0, output.len());
@@ -101,7 +118,9 @@ fn short_elements<'a>(input: &'a [u8], output: &mut Vec<u8>, words: bool) -> &'a
         let mut tag = usize::from(input.first().copied().unwrap_or(0));
         while read < input_end && written < output_end {
             // Such a number is usually a few new bytes and then a copy of its high ones. One load holds both.
-            if words && tag & !0b1100 == 0 {
+            if let Some(pairs) = pairs
+                && tag & !0b1100 == 0
+            {
                 let window = u64::from_le_bytes(source.add(read).cast::<[u8; 8]>().read());
                 let new = (tag >> 2) + 1;
                 let copy = (window >> 16 >> (tag * 2)) as usize;
@@ -113,7 +132,7 @@ fn short_elements<'a>(input: &'a [u8], output: &mut Vec<u8>, words: bool) -> &'a
                     to.cast::<[u8; 4]>().write(((window >> 8) as u32).to_le_bytes());
                     to.add(new).cast::<MaybeUninit<[u8; WORD]>>().write(old);
                     written += length;
-                    read += new + 2 + (copy & 3);
+                    read += usize::from(pairs[read]);
                     tag = usize::from(source.add(read).read());
                     continue;
                 }
