@@ -11,6 +11,7 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::cli::options::{ServerOptions, reread_pools};
+use crate::cli::progress;
 use crate::password::{self, Password, Source};
 use crate::protocol::{Authenticator, Server};
 use crate::{http, tls};
@@ -25,13 +26,13 @@ pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: O
     let http_listener = listen(&options.http, "--http").await?;
     let tls = tls::load(options.tls_cert.as_deref(), options.tls_key.as_deref())?;
     let password = password::load(options.password_file.clone())?;
-    let engine = Engine::open(Config {
+    let config = Config {
         refresh_interval: Some(options.refresh_interval).filter(|interval| !interval.is_zero()),
         max_connections: options.max_connections.get(),
         pools: options.pool.clone(),
         ..options.engine.config(locations, Some(options.warehouse.clone()))
-    })
-    .await?;
+    };
+    let engine = progress::during("Finding tables", Engine::open(config)).await?;
 
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;

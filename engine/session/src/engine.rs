@@ -19,7 +19,7 @@ use crate::admission::{Admission, Pool};
 use crate::backend::{self, Backend};
 use crate::metrics::METRICS;
 use crate::session::Session;
-use crate::settings::Values;
+use crate::settings::{Identity, Values};
 use crate::system;
 
 /// How long sessions that have been told to end get to do so, and to finish a commit under way.
@@ -110,6 +110,10 @@ impl Engine {
         let storage = Storage::new(oribi_storage::Config { cache_folders, disk_cache })?;
         let footers = Footers::new(storage.clone());
         let lake = Lake::open(footers.clone(), &config.locations, config.refresh_interval).await?;
+        if !config.locations.is_empty() && lake.tables().tables.is_empty() {
+            let locations = config.locations.join(", ");
+            tracing::warn!("no tables in {locations} yet: a table is a NAME.parquet file or a NAME/ folder of them");
+        }
         Ok(Arc::new(Engine {
             catalog: Catalog::open(lake, storage, config.warehouse.as_deref()).await?,
             executor: Executor::new(oribi_exec::Config { threads, memory, spill_folders }, footers.clone())?,
@@ -151,6 +155,7 @@ impl Engine {
         let backend = Arc::new(Backend::new(pid, user.oid, database.oid, login.address, login.encrypted));
         let mut settings = self.settings.clone();
         settings.store("session_authorization", &login.user)?;
+        settings.identity = Identity { user: user.oid, role: user.oid };
         self.register(&backend)?;
         let mut session = Session::new(self.clone(), backend, settings);
         session.configure(&snapshot, &login.settings)?;

@@ -153,9 +153,9 @@ impl Session {
             State::Done => bail!(ObjectNotInPrerequisiteState, "portal \"{name}\" cannot be run"),
         };
         self.set_state(name, State::Done);
-        let facts = self.facts().await?;
         let (values, types) = &**parameters;
         let mut invocation = Invocation::of(prepared, values)?;
+        let facts = self.facts_for(invocation.statement).await?;
         if *types != prepared.parameters {
             (invocation.types, invocation.prepared) = (types, None);
         }
@@ -213,7 +213,7 @@ impl Session {
         if let Some(statement) = &statement {
             self.require_usable(Some(statement))?;
             if !matches!(statement, Statement::Transaction(_)) {
-                let facts = self.facts().await?;
+                let facts = self.facts_for(statement).await?;
                 self.describe(statement, &facts, &mut prepared)?;
             }
         }

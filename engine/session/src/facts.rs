@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use crate::backend::Backend;
 use crate::engine::Engine;
-use crate::settings::{Settings, Values};
+use crate::settings::{Identity, Settings, Values, names_role};
 use crate::system;
 
 /// The part of a session that its functions reach.
@@ -30,42 +30,33 @@ impl Shared {
     /// The one way in which a client changes a setting. No `text` resets it. Gives the new value.
     pub fn set(&self, snapshot: &Snapshot, name: &str, text: Option<&str>, local: bool) -> Result<String> {
         let mut settings = self.settings.lock();
+        let resets = text.is_none();
         let (name, text) = settings.current.check(name, text.unwrap_or(&settings.reset_value(name)))?;
-        let is_role = name == "role" || name == "session_authorization";
-        if is_role && (name.as_str(), text.as_str()) != ("role", "none") {
-            let wanted = existing_role(snapshot, &text)?;
-            if name == "role" && !snapshot.acts_as(session_user(snapshot, &settings.current)?, wanted) {
-                bail!(InsufficientPrivilege, "permission denied to set role \"{text}\"");
-            }
-            if name != "role" && wanted != self.backend.user && !snapshot.is_superuser(self.backend.user) {
-                bail!(InsufficientPrivilege, "permission denied to set session authorization");
-            }
+        if names_role(&name) {
+            let (login, user) = (self.backend.user, settings.current.identity.user);
+            let named = || {
+                let role = snapshot.role(&text).map(|role| role.oid);
+                role.ok_or_else(|| error!(InvalidParameterValue, "role \"{text}\" does not exist"))
+            };
+            let identity = if name == "role" {
+                let role = if text == "none" { user } else { named()? };
+                if !snapshot.acts_as(user, role) {
+                    bail!(InsufficientPrivilege, "permission denied to set role \"{text}\"");
+                }
+                Identity { user, role }
+            } else {
+                let user = if resets { login } else { named()? };
+                if user != login && !snapshot.is_superuser(login) {
+                    bail!(InsufficientPrivilege, "permission denied to set session authorization");
+                }
+                settings.store("role", "none", local)?;
+                Identity { user, role: user }
+            };
+            settings.assume(identity, local);
+            settings.store("is_superuser", if snapshot.is_superuser(identity.role) { "on" } else { "off" }, local)?;
         }
         settings.store(&name, &text, local)?;
-        if name == "session_authorization" {
-            settings.store("role", "none", local)?;
-        }
-        if is_role {
-            let superuser = snapshot.is_superuser(current_user(snapshot, &settings.current)?);
-            settings.store("is_superuser", if superuser { "on" } else { "off" }, local)?;
-        }
         Ok(text)
-    }
-}
-
-fn existing_role(snapshot: &Snapshot, name: &str) -> Result<Oid> {
-    let role = snapshot.role(name).ok_or_else(|| error!(InvalidParameterValue, "role \"{name}\" does not exist"))?;
-    Ok(role.oid)
-}
-
-pub fn session_user(snapshot: &Snapshot, values: &Values) -> Result<Oid> {
-    existing_role(snapshot, values.get("session_authorization"))
-}
-
-fn current_user(snapshot: &Snapshot, values: &Values) -> Result<Oid> {
-    match values.get("role") {
-        "none" => session_user(snapshot, values),
-        role => existing_role(snapshot, role),
     }
 }
 
@@ -80,12 +71,12 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn new(session: Arc<Shared>, snapshot: Arc<Snapshot>, transaction_start: i64) -> Result<Arc<Facts>> {
+    pub fn new(session: Arc<Shared>, snapshot: Arc<Snapshot>, transaction_start: i64) -> Arc<Facts> {
         let values = session.values();
-        let role = current_user(&snapshot, &values)?;
+        let role = values.identity.role;
         let style = Style { now: Some(transaction_start), ..values.style.clone() };
         let statement_start = session.backend.activity.lock().query_start.unwrap_or(transaction_start);
-        Ok(Arc::new(Facts { session, snapshot, values, role, statement_start, style }))
+        Arc::new(Facts { session, snapshot, values, role, statement_start, style })
     }
 
     pub fn names(&self) -> Namespace<'_> {

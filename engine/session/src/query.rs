@@ -71,7 +71,7 @@ pub async fn run(query: &ast::Query, prepared: Option<&Prepared>, job: &mut Job<
             Err(error) if error.state == SqlState::SnapshotTooOld && restarts < MAX_RESTARTS => restarts += 1,
             Err(error) => return Err(error),
         }
-        job.transaction.refresh_lake().await?;
+        Box::pin(job.transaction.refresh_lake()).await?;
     }
 }
 

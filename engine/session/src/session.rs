@@ -59,24 +59,29 @@ impl Session {
     pub async fn query(&mut self, sql: &str, client: &mut dyn Client) -> Result<()> {
         self.named.statements.remove("");
         self.named.portals.remove("");
-        self.show_activity(sql.into());
-        self.run_script(sql, client).await.inspect_err(|_| self.abort())
+        self.run_script(sql, true, client).await.inspect_err(|_| self.abort())
     }
 
-    async fn run_script(&mut self, sql: &str, client: &mut dyn Client) -> Result<()> {
+    /// As [`query`](Self::query), but commits each statement that is outside a block.
+    pub async fn script(&mut self, sql: &str, client: &mut dyn Client) -> Result<()> {
+        self.run_script(sql, false, client).await.inspect_err(|_| self.abort())
+    }
+
+    async fn run_script(&mut self, sql: &str, together: bool, client: &mut dyn Client) -> Result<()> {
+        self.show_activity(sql.into());
         let script = shield(async { sql::parse(sql) }).await.inspect_err(|error| self.record_failure(sql, error))?;
         if script.is_empty() {
             self.autocommit().await?;
             return client.complete(None);
         }
         for (index, parsed) in script.iter().enumerate() {
-            if script.len() > 1 && self.block() == Block::None {
+            if together && script.len() > 1 && self.block() == Block::None {
                 self.open().block = Block::Implicit;
             }
             let running = Running::start();
             let mut tag = self.run_whole(&parsed.statement, &parsed.text, client).await;
-            // The last statement is reported done only once it is committed.
-            if tag.is_ok() && index + 1 == script.len() {
+            // A statement that ends its transaction is reported done only once that is committed.
+            if tag.is_ok() && (!together || index + 1 == script.len()) {
                 tag = self.autocommit().await.and(tag);
             }
             self.record(running, &parsed.text, tag.as_ref().err());
@@ -93,7 +98,7 @@ impl Session {
         }
         let (backend, timeout) = (self.backend().clone(), self.statement_timeout());
         let work = async {
-            let facts = self.facts().await?;
+            let facts = self.facts_for(statement).await?;
             let invocation = Invocation { statement, text, prepared: None, parameters: &[], types: &[] };
             let answer = match self.run(&invocation, &facts, client).await? {
                 Outcome::Done(tag) => return Ok(tag),

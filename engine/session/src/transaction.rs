@@ -10,7 +10,7 @@ use crate::client::{Client, Severity};
 use crate::facts::Facts;
 use crate::job::notify;
 use crate::session::Session;
-use crate::settings::Settings;
+use crate::settings::{Settings, names_role};
 
 const MAX_SAVEPOINTS: usize = 100_000;
 const MODES: [&str; 3] = ["transaction_isolation", "transaction_read_only", "transaction_deferrable"];
@@ -103,19 +103,38 @@ impl Session {
         let snapshot = match &self.open().catalog {
             Some(catalog) if !renew => catalog.snapshot().clone(),
             _ => {
-                let catalog = self.shared.engine.catalog.begin(&self.temporary).await?;
+                let catalog = Box::pin(self.shared.engine.catalog.begin(&self.temporary)).await?;
                 self.open().catalog.insert(catalog).snapshot().clone()
             }
         };
+        Ok(Facts::new(self.shared.clone(), snapshot, self.open().started))
+    }
+
+    /// As [`facts`](Self::facts), but a statement that reads no catalog does not ask the warehouse for news.
+    pub(crate) async fn facts_for(&mut self, statement: &sql::Statement) -> Result<Arc<Facts>> {
+        use sql::Statement::{Close, Deallocate, Discard, Fetch, Reset, Set, Show, Unlisten};
+        match statement {
+            Set { .. } | Reset(_) | Show(_) | Fetch { .. } | Close(_) | Deallocate(_) | Discard(_) | Unlisten => {
+                Ok(self.known_facts())
+            }
+            _ => self.facts().await,
+        }
+    }
+
+    fn known_facts(&mut self) -> Arc<Facts> {
+        let own = self.open().catalog.as_ref().map(|catalog| catalog.snapshot().clone());
+        let snapshot = own.unwrap_or_else(|| self.shared.engine.catalog.newest());
         Facts::new(self.shared.clone(), snapshot, self.open().started)
     }
 
     /// Never cancelled, so that a client which is told of an error knows that nothing was stored.
     pub(crate) async fn commit(&mut self) -> Result<()> {
-        if let Some(catalog) = self.transaction.as_mut().and_then(|open| open.catalog.take()) {
+        if let Some(catalog) =
+            self.transaction.as_mut().and_then(|open| open.catalog.take()).filter(|catalog| catalog.has_changes())
+        {
             let written = catalog.tables_with_inline_rows();
-            shield(catalog.commit(&mut self.temporary)).await.inspect_err(|_| self.roll_back())?;
-            crate::write::settle(&self.shared.engine, written).await;
+            Box::pin(shield(catalog.commit(&mut self.temporary))).await.inspect_err(|_| self.roll_back())?;
+            Box::pin(crate::write::settle(&self.shared.engine, written)).await;
         }
         self.transaction = None;
         self.shared.settings.lock().commit();
@@ -273,7 +292,7 @@ impl Session {
 
     /// `SET` and `RESET`.
     pub(crate) async fn set(&mut self, name: &str, text: Option<&str>, local: bool) -> Result<()> {
-        let facts = self.facts().await?;
+        let facts = if names_role(name) { self.facts().await? } else { self.known_facts() };
         let value = self.shared.set(&facts.snapshot, name, text, local)?;
         let changes_mode = MODES.contains(&name) && value != facts.values.get(name);
         match name {

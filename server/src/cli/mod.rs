@@ -3,6 +3,7 @@
 pub mod demo;
 pub mod options;
 mod print;
+pub mod progress;
 pub mod sql;
 
 use itertools::Itertools;

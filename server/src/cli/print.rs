@@ -41,6 +41,7 @@ impl Printer {
     }
 
     fn flush(&mut self) -> Result<()> {
+        super::progress::erase();
         let mut output = std::io::stdout().lock();
         let written = output.write_all(&self.text).and_then(|()| output.flush());
         self.text.clear();
@@ -180,6 +181,7 @@ impl Client for Printer {
     }
 
     fn notice(&mut self, severity: Severity, notice: &Error) {
+        super::progress::erase();
         eprintln!("{}:  {notice}{}", severity.name(), super::notes(notice));
     }
 

@@ -10,10 +10,12 @@ use unicode_width::UnicodeWidthStr;
 
 use super::options::SqlOptions;
 use super::print::Printer;
+use super::progress;
 
 pub async fn run(options: SqlOptions) -> Result<ExitCode> {
     let scripts = scripts(&options)?;
-    let engine = Engine::open(options.engine.config(options.locations, options.warehouse)).await?;
+    let config = options.engine.config(options.locations, options.warehouse);
+    let engine = progress::during("Finding tables", Engine::open(config)).await?;
     let mut session = engine.connect(Login::superuser()).await?;
     let backend = session.backend().clone();
     tokio::spawn(async move {
@@ -26,7 +28,14 @@ pub async fn run(options: SqlOptions) -> Result<ExitCode> {
     let mut printer = Printer::new(options.format);
     let mut code = ExitCode::SUCCESS;
     for script in &scripts {
-        if let Err(error) = session.query(script, &mut printer).await {
+        // As in psql, a -c is one transaction and a script is not.
+        let work = async {
+            match options.command.is_empty() {
+                true => session.script(script, &mut printer).await,
+                false => session.query(script, &mut printer).await,
+            }
+        };
+        if let Err(error) = progress::during("Running", work).await {
             // A reader that has seen enough, such as `head`, is no failure.
             if error.state != SqlState::ConnectionFailure {
                 let place = place(script, &error).unwrap_or_default();

@@ -91,7 +91,12 @@ impl Socket {
                 return Ok(Some(Received::Invalid { kind, error }));
             }
         }
+        let buffered = input.len();
         let message = PgWireFrontendMessage::decode(&mut input, &context);
+        // One huge message must not pin its memory for the life of the connection.
+        if buffered - input.len() > READ_AHEAD_BYTES {
+            *input = BytesMut::from(&input[..]);
+        }
         let message = message.map_err(|cause| error!(ProtocolViolation, "invalid frontend message: {cause}"))?;
         context.awaiting_frontend_startup &= message.is_none();
         Ok(message.map(Received::Message))

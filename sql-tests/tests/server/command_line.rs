@@ -52,9 +52,10 @@ fn prints_each_format() -> Result<()> {
 fn runs_scripts() -> Result<()> {
     let home = tempdir()?;
     let (home, script) = (home.path(), home.path().join("script.sql"));
-    fs::write(&script, "\u{feff}CREATE TABLE t (n int);\r\n-- Two rows\r\nINSERT INTO t VALUES (1), (2);\r\n")?;
+    fs::write(&script, "\u{feff}CREATE TABLE t (n int);\r\n-- Two rows\r\nINSERT INTO t VALUES (1), (2);\r\nVACUUM")?;
     ensure!(
-        output_of(&mut oribi(home, &["sql", "--warehouse", "w", "-f", "script.sql"]))? == "CREATE TABLE\nINSERT 0 2\n"
+        output_of(&mut oribi(home, &["sql", "--warehouse", "w", "-f", "script.sql"]))?
+            == "CREATE TABLE\nINSERT 0 2\nVACUUM\n"
     );
     fs::write(&script, "SELECT sum(n) FROM t")?;
     let from_input = || anyhow::Ok(File::open(&script)?);
@@ -91,6 +92,8 @@ fn says_what_to_do() -> Result<()> {
             .contains("choose another address with --listen")
     );
     ensure!(complaint(&mut oribi(home.path(), &["sql", "no-such-lake", "-c", "SELECT 1"]))?.contains("no-such-lake"));
+    let empty = oribi(home.path(), &["sql", ".", "-c", "SELECT 1"]).output()?;
+    ensure!(String::from_utf8(empty.stderr)?.contains("a table is a NAME.parquet file"));
     ensure!(output_of(&mut oribi(home.path(), &["completions", "bash"]))?.contains("--warehouse"));
     Ok(())
 }

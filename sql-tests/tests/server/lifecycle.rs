@@ -88,6 +88,9 @@ fn shows_and_stops_only_ones_own() -> Result<()> {
     }
     ensure!(bob.error("SELECT set_config('role', 'oribi', false)")?.code == "42501");
     ensure!(bob.value("SELECT DISTINCT rolpassword FROM pg_roles")? == "********");
+    // A session is its role, and not whoever has its name.
+    root.execute("ALTER ROLE bob RENAME TO robert; CREATE ROLE bob SUPERUSER")?;
+    ensure!(bob.value("RESET SESSION AUTHORIZATION; SELECT current_user")? == "robert");
     ensure!(ann.value(&terminate)? == "t" && running.outcome() != "ok");
     server.finish()
 }

@@ -62,6 +62,11 @@ impl Log {
     /// Hands `accept` each record after `version`, in order, up to the first that does not exist.
     pub async fn read_after(&self, version: u64, mut accept: impl FnMut(Delta) -> Result<()>) -> Result<()> {
         let (mut next, mut ahead) = (version + 1, 1);
+        // Every statement asks, and mostly there is nothing: that takes one system call, and no other thread.
+        let first = self.record_url(next);
+        if is_local(&first) && matches!(std::fs::exists(&first), Ok(false)) {
+            return Ok(());
+        }
         loop {
             let urls: Vec<_> = (next..next + ahead).map(|version| self.record_url(version)).collect();
             for (url, bytes) in urls.iter().zip(try_join_all(urls.iter().map(|url| self.storage.get(url))).await?) {

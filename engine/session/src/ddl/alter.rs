@@ -7,7 +7,6 @@ use oribi_snapshot::{Change, Class, DEFAULT_DATABASE, Definition, Object, Privil
 use oribi_types::{Error, Result, bail};
 
 use super::{alter_table, lookup, partition, schema};
-use crate::facts::session_user;
 use crate::job::Job;
 
 pub async fn alter(job: &mut Job<'_>, target: &Target, if_exists: bool, actions: &[Alteration]) -> Result<()> {
@@ -55,7 +54,7 @@ fn relocate(job: &mut Job, moved: Object) -> Result<()> {
             bail!(ObjectInUse, "the database is being accessed")
         }
         (Class::Database, _) => schema::require_database_creator(job)?,
-        (Class::Role, _) if [names.role, session_user(names.snapshot, &job.facts.values)?].contains(&oid) => {
+        (Class::Role, _) if [names.role, job.facts.values.identity.user].contains(&oid) => {
             bail!(FeatureNotSupported, "session user cannot be renamed")
         }
         (_, Some(parent)) if parent.oid != TEMPORARY_SCHEMA => {

@@ -9,7 +9,6 @@ use oribi_types::{Error, Result, bail, error};
 
 use super::lookup;
 use crate::engine::shutting_down;
-use crate::facts::session_user;
 use crate::job::Job;
 
 /// The most objects that a message lists.
@@ -165,7 +164,7 @@ fn vacate_database(job: &Job, database: &Object, force: bool) -> Result<()> {
 fn require_unused_role(job: &Job, role: &Object) -> Result<()> {
     let snapshot = job.names().snapshot;
     snapshot.require_superuser(job.facts.role, "drop roles")?;
-    if [job.facts.role, session_user(snapshot, &job.facts.values)?].contains(&role.oid) {
+    if [job.facts.role, job.facts.values.identity.user].contains(&role.oid) {
         bail!(ObjectInUse, "current user cannot be dropped");
     } else if role.oid == SUPERUSER {
         bail!(

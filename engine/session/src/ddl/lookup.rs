@@ -9,7 +9,6 @@ use oribi_snapshot::{Change, Class, Definition, Namespace, Object, Oid, Privileg
 use oribi_types::{Error, Result, SqlState, Type, bail, error};
 
 use super::resolver::parts;
-use crate::facts::session_user;
 use crate::job::Job;
 
 const SYSTEM_SCHEMAS: [&str; 2] = ["pg_catalog", "information_schema"];
@@ -115,7 +114,7 @@ pub fn role(job: &Job, name: &RoleName) -> Result<Arc<Object>> {
     let (found, name) = match name {
         RoleName::Named(name) => (snapshot.role(name), name.as_str()),
         RoleName::Current => (snapshot.object(job.facts.role), "current_user"),
-        RoleName::Session => (snapshot.object(session_user(snapshot, &job.facts.values)?), "session_user"),
+        RoleName::Session => (snapshot.object(job.facts.values.identity.user), "session_user"),
     };
     found.cloned().ok_or_else(|| error!(UndefinedObject, "role \"{name}\" does not exist"))
 }

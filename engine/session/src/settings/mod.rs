@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use oribi_functions::system::split_identifiers;
 use oribi_planner::plan::{self, Codegen};
+use oribi_snapshot::Oid;
 use oribi_types::datetime::Zone;
 use oribi_types::text::{DateStyle, IntervalStyle, Style};
 use oribi_types::{Error, Result, bail, error};
@@ -27,12 +28,25 @@ pub struct Values {
     pub style: Style,
     pub search_path: Vec<String>,
     pub plan: plan::Settings,
+    pub identity: Identity,
+}
+
+/// Who `session_authorization` and `role` named when they were set. Another role may take the name later.
+#[derive(Clone, Copy, Default)]
+pub struct Identity {
+    pub user: Oid,
+    pub role: Oid,
+}
+
+pub fn names_role(setting: &str) -> bool {
+    matches!(setting, "role" | "session_authorization")
 }
 
 impl Default for Values {
     fn default() -> Self {
         let search_path = vec!["$user".to_owned(), "public".to_owned()];
-        Values { texts: BTreeMap::new(), style: Style::default(), search_path, plan: plan::Settings::default() }
+        let (texts, style, plan, identity) = Default::default();
+        Values { texts, style, search_path, plan, identity }
     }
 }
 
@@ -153,12 +167,18 @@ impl Settings {
         Ok(())
     }
 
+    pub fn assume(&mut self, identity: Identity, local: bool) {
+        Arc::make_mut(&mut self.current).identity = identity;
+        if !local {
+            Arc::make_mut(&mut self.lasting).identity = identity;
+        }
+    }
+
     /// `RESET ALL`, which leaves alone who the session is and how its transaction runs.
     pub fn reset_all(&mut self) -> Result<()> {
         let is_kept = |name: &str| {
             is_transaction_mode(name)
-                || name == "role"
-                || name == "session_authorization"
+                || names_role(name)
                 || Definition::find(name).is_some_and(|definition| definition.kind == Kind::Fixed)
         };
         let current = self.current.clone();

@@ -12,7 +12,7 @@ use super::layout::{Cell, PG_CATALOG};
 use super::relations::{catalog_of, view_definition};
 use super::types::type_name;
 use crate::engine::shutting_down;
-use crate::facts::{Facts, session_user};
+use crate::facts::Facts;
 use crate::settings::POSTGRES_VERSION;
 
 /// Longer sleeps are cut to this, about thirty years, so that their end can be computed.
@@ -50,7 +50,7 @@ pub fn answer(facts: &Facts, question: Question, arguments: &[Value]) -> Result<
             schemas.map(|schema| schema.name).collect::<Vec<_>>().cell()
         }
         (CurrentUser, _) => directory.name(facts.role).cell(),
-        (SessionUser, _) => directory.name(session_user(&facts.snapshot, &facts.values)?).cell(),
+        (SessionUser, _) => directory.name(facts.values.identity.user).cell(),
         (CurrentQuery, _) => backend.activity.lock().query.to_string().cell(),
         (TemporarySchema, _) => directory.schema(TEMPORARY_SCHEMA).map_or(0, |schema| schema.oid).cell(),
         (ClientEncoding, _) => facts.values.get("client_encoding").cell(),
