@@ -31,6 +31,14 @@ fn operations_undo_each_other() -> oribi_types::Result<()> {
 }
 
 #[test]
+fn magnitude_changes_at_each_power_of_ten() {
+    for digits in 1..45 {
+        let power = Numeric::parse(&format!("1e{digits}")).unwrap();
+        assert_eq!((power.sub(&Numeric::ONE).unwrap().magnitude(), power.neg().magnitude()), (digits, digits + 1));
+    }
+}
+
+#[test]
 fn keys_order_as_values_do() {
     let key = |number: &Numeric| {
         let mut key = Vec::new();
@@ -50,6 +58,10 @@ fn keys_order_as_values_do() {
 fn the_stored_form_keeps_the_scale_and_ordinary_values_fit_a_view() {
     for (a, _) in pairs() {
         assert_eq!(Numeric::decode(&a.to_bytes()).to_string(), a.to_string());
+        if let Some((bytes, length)) = a.to_short() {
+            assert_eq!(bytes.to_le_bytes()[..length as usize], a.to_bytes());
+            assert_eq!(Numeric::from_short(bytes, length).to_string(), a.to_string());
+        }
     }
     assert_eq!(Numeric::parse("-9999999999.9999999999999999").unwrap().to_bytes().len(), 12);
 }

@@ -11,7 +11,7 @@ use oribi_types::json::Jsonb;
 use oribi_types::numeric::Numeric;
 use oribi_types::{Error, Result, Type, Value};
 
-use crate::kernel::slices;
+use crate::kernel::{Reader, slices};
 
 /// Whether [`comparable`] returns arrays of this type unchanged.
 pub fn compares_as_stored(ty: &Type) -> bool {
@@ -45,8 +45,8 @@ pub fn comparable(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         Type::Char(_) => slices(array.as_string_view(), None, |_, text| Ok(text.trim_end_matches(' ')))?,
         Type::Uuid => Arc::new(array.as_primitive::<Decimal128Type>().unary::<_, Decimal128Type>(|id| id ^ i128::MIN)),
         Type::Numeric => {
-            let numerics = array.as_binary_view();
-            keys(array, &|row, key| Numeric::decode(numerics.value(row)).append_key(key))
+            let numerics = Reader::<Numeric>::of_array(array, ty);
+            keys(array, &|row, key| numerics.get(row).append_key(key))
         }
         // Whatever the dimensions, elements are compared in storage order, and shapes only after them.
         Type::Array(_) => {

@@ -23,6 +23,14 @@ const WIRE_NAN: u16 = 0xC000;
 const WIRE_INFINITY: u16 = 0xD000;
 const WIRE_MINUS_INFINITY: u16 = 0xF000;
 
+/// The most bytes in a short stored form.
+const SHORT_BYTES: u32 = 12;
+
+#[inline]
+fn significant_bytes(value: i128) -> u32 {
+    (i128::BITS - (value ^ (value >> 127)).leading_zeros()) / 8 + 1
+}
+
 impl Numeric {
     pub fn parse(text: &str) -> Result<Numeric> {
         let invalid = || Error::invalid_text(&Type::Numeric, text);
@@ -89,6 +97,7 @@ impl Numeric {
     }
 
     /// The nearest float, which is infinite or zero when the value is out of range.
+    #[inline]
     pub fn to_f64(&self) -> f64 {
         // The quotient of two exact floats is correctly rounded.
         if let Numeric { class: Class::Finite, unscaled: Small(unscaled), scale: scale @ 0..=18 } = self
@@ -108,12 +117,28 @@ impl Numeric {
             Class::Finite => out.extend([TAG_LONG_SCALE, self.scale as u8, (self.scale >> 8) as u8]),
         }
         match &self.unscaled {
-            Small(small) => {
-                let bits = i128::BITS - (small ^ (small >> 127)).leading_zeros();
-                out.extend_from_slice(&small.to_le_bytes()[..bits as usize / 8 + 1]);
-            }
+            Small(small) => out.extend_from_slice(&small.to_le_bytes()[..significant_bytes(*small) as usize]),
             Big(big) => out.extend(big.to_signed_bytes_le()),
         }
+    }
+
+    /// The stored form as a little-endian integer and its length, for a usual value of twelve bytes or fewer.
+    #[inline]
+    pub fn to_short(&self) -> Option<(u128, u32)> {
+        let Numeric { class: Class::Finite, unscaled: Small(unscaled), scale } = *self else { return None };
+        let length = significant_bytes(unscaled) + 1;
+        (length <= SHORT_BYTES && scale < TAG_LONG_SCALE.into())
+            .then(|| ((unscaled.cast_unsigned() << 8 | u128::from(scale)) & ((1 << (8 * length)) - 1), length))
+    }
+
+    /// Reads any stored form of twelve bytes or fewer from a little-endian integer.
+    #[inline]
+    pub fn from_short(bytes: u128, length: u32) -> Numeric {
+        if length < 2 || bytes as u8 >= TAG_LONG_SCALE {
+            return Numeric::decode(&bytes.to_le_bytes()[..length as usize]);
+        }
+        let unused = u128::BITS - 8 * length;
+        Numeric::from_scaled((bytes << unused).cast_signed() >> (unused + 8), (bytes as u8).into())
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -233,7 +258,7 @@ impl Numeric {
 
     /// The value as a literal: of the narrowest [`Type::Decimal`] that holds it, if one does.
     pub fn to_literal(&self) -> (Value, Type) {
-        let precision = (self.unscaled.with_digits(<[u8]>::len) as u32).max(self.scale).max(1);
+        let precision = self.unscaled.digit_count().max(self.scale).max(1);
         match self.to_scaled(self.scale) {
             Some(unscaled) if precision <= Type::MAX_DECIMAL_PRECISION.into() => {
                 (Value::Wide(unscaled), Type::Decimal { precision: precision as u8, scale: self.scale as u8 })

@@ -34,6 +34,7 @@ impl From<BigInt> for Integer {
 }
 
 impl Integer {
+    #[inline]
     pub fn power_of_ten(exponent: u32) -> Integer {
         POWERS_OF_TEN.get(exponent as usize).map_or_else(|| Big(BigInt::from(10).pow(exponent)), |power| Small(*power))
     }
@@ -54,6 +55,7 @@ impl Integer {
         }
     }
 
+    #[inline]
     pub fn signum(&self) -> i32 {
         match self {
             Small(small) => small.signum() as i32,
@@ -74,30 +76,41 @@ impl Integer {
         {
             return Small(result);
         }
+        self.combine_big(other, big)
+    }
+
+    #[cold]
+    fn combine_big(&self, other: &Integer, big: fn(&BigInt, &BigInt) -> BigInt) -> Integer {
         big(&self.big(), &other.big()).into()
     }
 
+    #[inline]
     pub fn add(&self, other: &Integer) -> Integer {
         self.combine(other, i128::checked_add, |a, b| a + b)
     }
 
+    #[inline]
     pub fn sub(&self, other: &Integer) -> Integer {
         self.combine(other, i128::checked_sub, |a, b| a - b)
     }
 
+    #[inline]
     pub fn mul(&self, other: &Integer) -> Integer {
         self.combine(other, checked_multiply, |a, b| a * b)
     }
 
+    #[inline]
     pub fn neg(&self) -> Integer {
         Small(0).sub(self)
     }
 
+    #[inline]
     pub fn abs(&self) -> Integer {
         if self.signum() < 0 { self.neg() } else { self.clone() }
     }
 
     /// Times `10^places`.
+    #[inline]
     pub fn shifted(&self, places: u32) -> Integer {
         if places == 0 || self.signum() == 0 { self.clone() } else { self.mul(&Integer::power_of_ten(places)) }
     }
@@ -114,7 +127,17 @@ impl Integer {
     }
 
     /// The quotient, with halves rounded away from zero.
+    #[inline]
     pub fn div_rounded(&self, divisor: &Integer) -> Integer {
+        if let (Small(a), Small(b)) = (self, divisor)
+            && let Ok(size) = i128::try_from((a.unsigned_abs() + b.unsigned_abs() / 2) / b.unsigned_abs())
+        {
+            return Small(if (*a < 0) == (*b < 0) { size } else { -size });
+        }
+        self.div_rounded_big(divisor)
+    }
+
+    fn div_rounded_big(&self, divisor: &Integer) -> Integer {
         let (quotient, remainder) = self.div_rem(divisor);
         let remainder = remainder.abs();
         if remainder.compare(&divisor.abs().sub(&remainder)).is_lt() {
@@ -123,11 +146,50 @@ impl Integer {
         quotient.add(&Small(i128::from(self.signum() * divisor.signum())))
     }
 
+    #[inline]
     pub fn compare(&self, other: &Integer) -> Ordering {
         match (self, other) {
             (Small(a), Small(b)) => a.cmp(b),
             _ => self.big().cmp(&other.big()),
         }
+    }
+
+    /// The square root of a value that is not negative, rounded down.
+    pub fn sqrt(&self) -> Integer {
+        match self {
+            Small(small) => Small(small.isqrt()),
+            Big(big) => big.sqrt().into(),
+        }
+    }
+
+    /// The number of decimal digits, of which zero has none.
+    #[inline]
+    pub fn digit_count(&self) -> u32 {
+        match self {
+            Small(small) => {
+                // 1233 / 4096 is the logarithm of two, near enough for the estimate to be at most one short.
+                let estimate = ((u128::BITS - small.unsigned_abs().leading_zeros()) * 1233) >> 12;
+                estimate + u32::from(small.unsigned_abs() >= POWERS_OF_TEN[estimate as usize].unsigned_abs())
+            }
+            Big(_) => self.with_digits(<[u8]>::len) as u32,
+        }
+    }
+
+    /// The first `count` digits, no more than four, with zeros after any that are missing.
+    #[inline]
+    pub fn leading_digits(&self, count: u32) -> u32 {
+        if let Small(small) = self
+            && let Ok(size) = u64::try_from(small.unsigned_abs())
+        {
+            let unit = |exponent: u32| POWERS_OF_TEN[exponent as usize] as u64;
+            return match self.digit_count() {
+                digits if digits > count => size / unit(digits - count),
+                digits => size * unit(count - digits),
+            } as u32;
+        }
+        self.with_digits(|digits| {
+            digits[..count as usize].iter().fold(0, |head, digit| head * 10 + u32::from(digit - b'0'))
+        })
     }
 
     /// Calls `f` with the decimal digits of the magnitude, of which zero has none.

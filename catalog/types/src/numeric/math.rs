@@ -103,7 +103,7 @@ impl Numeric {
         match self.abs().sub(&Numeric::ONE).map(|excess| excess.to_f64()) {
             Ok(excess) if excess.abs() < 0.5 => excess.ln_1p(),
             _ => {
-                let digits = self.unscaled.with_digits(<[u8]>::len) as u32;
+                let digits = self.unscaled.digit_count();
                 Numeric::finite(self.unscaled.abs(), digits - 1).to_f64().ln() + f64::from(self.magnitude() - 1) * LN_10
             }
         }
@@ -130,8 +130,10 @@ impl Numeric {
         if !self.is_finite() {
             return Ok(self.clone());
         }
-        let root = self.trunc(2 * (scale as i32 + 1)).unscaled.big().sqrt();
-        Ok(Numeric::finite(root.into(), scale + 1).round(scale as i32))
+        // Twice the root, rounded down, is odd just when the root rounds up.
+        let doubled =
+            Numeric::finite(self.unscaled.mul(&Integer::Small(4)), self.scale).trunc(2 * scale as i32).unscaled.sqrt();
+        Ok(Numeric::finite(doubled.div_rounded(&Integer::Small(2)), scale))
     }
 
     pub fn exp(&self) -> Result<Numeric> {

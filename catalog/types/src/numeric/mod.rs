@@ -58,6 +58,7 @@ impl Numeric {
     pub const NAN: Numeric = Numeric { class: Class::NaN, unscaled: Small(0), scale: 0 };
 
     /// `unscaled * 10^-scale`.
+    #[inline]
     pub const fn from_scaled(unscaled: i128, scale: u32) -> Numeric {
         Numeric::finite(Small(unscaled), scale)
     }
@@ -72,6 +73,7 @@ impl Numeric {
         Numeric { class, unscaled: Small(sign.signum().into()), scale: 0 }
     }
 
+    #[inline]
     fn checked(unscaled: Integer, scale: u32) -> Result<Numeric> {
         if let Big(big) = &unscaled {
             // A digit takes more than three bits, so most values pass without counting theirs.
@@ -110,14 +112,17 @@ impl Numeric {
         Ok(rounded)
     }
 
+    #[inline]
     pub fn is_nan(&self) -> bool {
         self.class == Class::NaN
     }
 
+    #[inline]
     pub fn is_finite(&self) -> bool {
         self.class == Class::Finite
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
         self.is_finite() && self.signum() == 0
     }
@@ -127,6 +132,7 @@ impl Numeric {
     }
 
     /// Zero for NaN.
+    #[inline]
     pub fn signum(&self) -> i32 {
         self.unscaled.signum()
     }
@@ -137,10 +143,12 @@ impl Numeric {
     }
 
     /// The least `n` for which the absolute value, which is not zero, is under `10^n`.
+    #[inline]
     pub fn magnitude(&self) -> i32 {
-        self.unscaled.with_digits(<[u8]>::len) as i32 - self.scale as i32
+        self.unscaled.digit_count() as i32 - self.scale as i32
     }
 
+    #[inline]
     pub fn neg(&self) -> Numeric {
         Numeric { unscaled: self.unscaled.neg(), ..*self }
     }
@@ -155,7 +163,29 @@ impl Numeric {
         (self.unscaled.shifted(scale - self.scale), other.unscaled.shifted(scale - other.scale), scale)
     }
 
+    /// [`aligned`](Self::aligned), for the usual case that needs only machine integers.
+    #[inline]
+    fn aligned_small(&self, other: &Numeric) -> Option<(i128, i128, u32)> {
+        let scale = self.scale.max(other.scale);
+        let at_scale = |number: &Numeric| match (number.class, &number.unscaled) {
+            (Class::Finite, Small(unscaled)) if number.scale == scale => Some(*unscaled),
+            (Class::Finite, Small(unscaled)) => {
+                checked_multiply(*unscaled, *POWERS_OF_TEN.get((scale - number.scale) as usize)?)
+            }
+            _ => None,
+        };
+        Some((at_scale(self)?, at_scale(other)?, scale))
+    }
+
+    #[inline]
     pub fn add(&self, other: &Numeric) -> Result<Numeric> {
+        match self.aligned_small(other).and_then(|(a, b, scale)| Some((a.checked_add(b)?, scale))) {
+            Some((sum, scale)) => Ok(Numeric::from_scaled(sum, scale)),
+            None => self.add_any(other),
+        }
+    }
+
+    fn add_any(&self, other: &Numeric) -> Result<Numeric> {
         match (self.class, other.class) {
             (Class::Finite, Class::Finite) => {
                 let (a, b, scale) = self.aligned(other);
@@ -168,10 +198,12 @@ impl Numeric {
         }
     }
 
+    #[inline]
     pub fn sub(&self, other: &Numeric) -> Result<Numeric> {
         self.add(&other.neg())
     }
 
+    #[inline]
     pub fn mul(&self, other: &Numeric) -> Result<Numeric> {
         if !self.is_finite() || !other.is_finite() {
             return Ok(Numeric::infinity(self.signum() * other.signum()));
@@ -213,15 +245,13 @@ impl Numeric {
     }
 
     /// The position and value of the first base-10000 digit that is not zero.
+    #[inline]
     fn leading_group(&self) -> (i32, u32) {
-        self.unscaled.with_digits(|digits| {
-            if digits.is_empty() {
-                return (0, 0);
-            }
-            let exponent = digits.len() as i32 - self.scale as i32 - 1;
-            let padded = digits.iter().chain(b"000").take(exponent.rem_euclid(GROUP) as usize + 1);
-            (exponent.div_euclid(GROUP), padded.fold(0, |group, digit| group * 10 + u32::from(digit - b'0')))
-        })
+        if self.signum() == 0 {
+            return (0, 0);
+        }
+        let exponent = self.magnitude() - 1;
+        (exponent.div_euclid(GROUP), self.unscaled.leading_digits(exponent.rem_euclid(GROUP) as u32 + 1))
     }
 
     /// The whole part of the quotient.
@@ -307,7 +337,11 @@ pub fn field_overflow(precision: i32, scale: i32) -> Error {
 }
 
 impl Ord for Numeric {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
+        if let Some((a, b, _)) = self.aligned_small(other) {
+            return a.cmp(&b);
+        }
         self.rank().cmp(&other.rank()).then_with(|| {
             let (a, b, _) = self.aligned(other);
             a.compare(&b)

@@ -79,6 +79,11 @@ struct Folder<F> {
     finish: Finish<F>,
 }
 
+/// The rows in which some argument is NULL.
+pub fn any_null(arguments: &[ArrayRef]) -> Option<NullBuffer> {
+    arguments.iter().fold(None, |nulls, argument| NullBuffer::union(nulls.as_ref(), argument.nulls()))
+}
+
 /// Changes a state, keeping count of what it holds on the heap.
 #[inline]
 fn change<F: Fold>(state: &mut F, heap_bytes: &mut usize, f: impl FnOnce(&mut F) -> Result<()>) -> Result<()> {
@@ -91,8 +96,7 @@ fn change<F: Fold>(state: &mut F, heap_bytes: &mut usize, f: impl FnOnce(&mut F)
 impl<F: Fold> Accumulator for Folder<F> {
     fn update(&mut self, group_count: usize, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
         self.states.resize_with(group_count, F::default);
-        let strict = arguments.iter().take(F::STRICT);
-        let nulls = strict.fold(None, |nulls, argument| NullBuffer::union(nulls.as_ref(), argument.nulls()));
+        let nulls = any_null(&arguments[..F::STRICT.min(arguments.len())]);
         let read = F::Row::reader(arguments, &self.call.types);
         for (row, group) in groups.iter().enumerate() {
             if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {

@@ -6,6 +6,7 @@ mod distinct;
 mod fold;
 mod ordered;
 mod pick;
+mod quantile;
 mod statistics;
 mod sum;
 
@@ -25,6 +26,7 @@ pub fn register(r: &mut Registry) {
     combine::register(r);
     statistics::register(r);
     ordered::register(r);
+    quantile::register(r);
     distinct::register(r);
 }
 

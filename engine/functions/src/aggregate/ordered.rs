@@ -6,9 +6,10 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{filter, is_not_null};
 use oribi_types::column::value_at;
 use oribi_types::datetime::Interval;
-use oribi_types::{Result, Type, Value, bail, text};
+use oribi_types::{Result, Type, Value};
 
 use super::AggregateCall;
+use super::quantile::{checked, continuous_position, discrete_position};
 use crate::comparable;
 use crate::comparable::append_key;
 use crate::registry::Registry;
@@ -16,10 +17,10 @@ use crate::registry::Registry;
 pub fn register(r: &mut Registry) {
     for suffix in ["", "[]"] {
         r.ordered_set(format!("percentile_cont(float8{suffix}, float8) -> float8{suffix}"), 1, |a| {
-            a.collect(|call, rows| continuous(call, rows, between_floats))
+            a.collect(|_, rows| continuous(rows, between_floats))
         });
         r.ordered_set(format!("percentile_cont(float8{suffix}, interval) -> interval{suffix}"), 1, |a| {
-            a.collect(|call, rows| continuous(call, rows, between_intervals))
+            a.collect(|_, rows| continuous(rows, between_intervals))
         });
     }
     r.ordered_set("percentile_disc(float8, anyelement) -> anyelement", 1, |a| a.collect(discrete));
@@ -45,11 +46,7 @@ fn without_nulls(values: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// Applies `pick` to the sorted values for the fraction, or for each in an array of them.
-fn percentiles(
-    call: &AggregateCall,
-    rows: &[ArrayRef],
-    pick: &dyn Fn(&dyn Array, f64) -> Result<Value>,
-) -> Result<Value> {
+fn percentiles(rows: &[ArrayRef], pick: &dyn Fn(&dyn Array, f64) -> Result<Value>) -> Result<Value> {
     fn each(fractions: Value, pick: &dyn Fn(f64) -> Result<Value>) -> Result<Value> {
         match fractions {
             Value::Float(fraction) => pick(fraction),
@@ -61,35 +58,19 @@ fn percentiles(
     if values.is_empty() {
         return Ok(Value::Null);
     }
-    each(value_at(&rows[0], 0), &|fraction| {
-        if !(0.0..=1.0).contains(&fraction) {
-            let fraction = text::format(&Value::Float(fraction), &Type::Float8, call.context.style());
-            bail!(NumericValueOutOfRange, "percentile value {fraction} is not between 0 and 1");
-        }
-        pick(&values, fraction)
-    })
+    each(value_at(&rows[0], 0), &|fraction| pick(&values, checked(fraction)?))
 }
 
-fn discrete(call: &AggregateCall, rows: &[ArrayRef]) -> Result<Value> {
-    percentiles(call, rows, &|values, fraction| {
-        Ok(value_at(values, ((fraction * values.len() as f64).ceil() as usize).saturating_sub(1)))
-    })
+fn discrete(_: &AggregateCall, rows: &[ArrayRef]) -> Result<Value> {
+    percentiles(rows, &|values, fraction| Ok(value_at(values, discrete_position(fraction, values.len()))))
 }
 
 /// `percentile_cont`, given how to go a proportion of the way `between` two values.
-fn continuous(
-    call: &AggregateCall,
-    rows: &[ArrayRef],
-    between: fn(Value, Value, f64) -> Result<Value>,
-) -> Result<Value> {
-    percentiles(call, rows, &|values, fraction| {
-        let position = fraction * (values.len() - 1) as f64;
-        let low = value_at(values, position as usize);
-        if position.fract() == 0.0 {
-            Ok(low)
-        } else {
-            between(low, value_at(values, position as usize + 1), position.fract())
-        }
+fn continuous(rows: &[ArrayRef], between: fn(Value, Value, f64) -> Result<Value>) -> Result<Value> {
+    percentiles(rows, &|values, fraction| {
+        let (row, proportion) = continuous_position(fraction, values.len());
+        let low = value_at(values, row);
+        if proportion == 0.0 { Ok(low) } else { between(low, value_at(values, row + 1), proportion) }
     })
 }
 

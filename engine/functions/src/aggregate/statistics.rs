@@ -3,9 +3,13 @@
 use oribi_types::numeric::Numeric;
 use oribi_types::{Error, Result, Type};
 
+use super::sum::ScaledSum;
 use super::{Accumulator, AggregateCall, Fold, Saved};
 use crate::registry::{MakeAccumulator, Registry};
 use crate::scalar::{FLOATS, INTEGERS};
+
+/// The most digits of a decimal whose square fits in 128 bits.
+const MAX_SQUARED_PRECISION: u8 = 19;
 
 pub fn register(r: &mut Registry) {
     let spreads: [(&[&str], MakeAccumulator); 4] = [
@@ -38,13 +42,15 @@ pub fn register(r: &mut Registry) {
     for (name, make) in regressions {
         r.aggregate(format!("{name}(float8, float8) -> float8"), make);
     }
-    r.aggregate("regr_count(float8, float8) -> int8", |a| a.fold(|pairs: Pairs| pairs.x.count as i64));
 }
 
 /// The variance, or its `root`, with so many degrees of freedom `lost`.
 fn spread(call: AggregateCall, lost: u8, root: bool) -> Result<Box<dyn Accumulator>> {
+    if let Some((..=MAX_SQUARED_PRECISION, scale)) = call.types[0].as_decimal() {
+        return call.fold(move |sums: ScaledMoments| sums.exact(scale.into())?.spread(lost.into(), root));
+    }
     if call.result == Type::Numeric {
-        return call.fold(move |sums: ExactMoments| (sums.count > lost.into()).then(|| sums.spread(lost.into(), root)));
+        return call.fold(move |sums: ExactMoments| sums.spread(lost.into(), root));
     }
     call.fold(move |moments: Moments| {
         let variance = (moments.count > lost.into()).then(|| moments.squares / (moments.count - f64::from(lost)));
@@ -54,6 +60,43 @@ fn spread(call: AggregateCall, lost: u8, root: bool) -> Result<Box<dyn Accumulat
 
 fn regression(call: AggregateCall, result: fn(Pairs) -> Option<f64>) -> Result<Box<dyn Accumulator>> {
     call.fold(move |pairs: Pairs| (pairs.x.count > 0.0).then_some(pairs).and_then(result))
+}
+
+/// Of integers and short decimals.
+#[derive(Default)]
+struct ScaledMoments {
+    values: ScaledSum,
+    squares: ScaledSum,
+}
+
+impl ScaledMoments {
+    fn exact(&self, scale: u32) -> Result<ExactMoments> {
+        Ok(ExactMoments {
+            count: self.values.count,
+            sum: self.values.exact(scale)?,
+            squares: self.squares.exact(2 * scale)?,
+        })
+    }
+}
+
+impl Fold for ScaledMoments {
+    type Row<'a> = (i128,);
+
+    fn add(&mut self, (value,): (i128,)) -> Result<()> {
+        self.values.add((value,))?;
+        self.squares.add((value.wrapping_mul(value),))
+    }
+
+    fn save(&self, out: &mut Vec<u8>) {
+        self.values.save(out);
+        self.squares.save(out);
+    }
+
+    fn merge(&mut self, saved: Saved) -> Result<()> {
+        let (values, squares) = saved.0.split_at(saved.0.len() / 2);
+        self.values.merge(Saved(values))?;
+        self.squares.merge(Saved(squares))
+    }
 }
 
 #[derive(Default)]
@@ -70,14 +113,17 @@ impl ExactMoments {
         Ok(())
     }
 
-    fn spread(&self, lost: i64, root: bool) -> Result<Numeric> {
+    fn spread(&self, lost: i64, root: bool) -> Result<Option<Numeric>> {
+        if self.count <= lost {
+            return Ok(None);
+        }
         let count = Numeric::from(self.count);
         let excess = count.mul(&self.squares)?.sub(&self.sum.mul(&self.sum)?)?;
         if excess.is_zero() {
-            return Ok(Numeric::ZERO);
+            return Ok(Some(Numeric::ZERO));
         }
         let variance = excess.div(&count.mul(&(self.count - lost).into())?)?;
-        if root { variance.sqrt_to_scale(variance.scale()) } else { Ok(variance) }
+        Ok(Some(if root { variance.sqrt_to_scale(variance.scale())? } else { variance }))
     }
 }
 

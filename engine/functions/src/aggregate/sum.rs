@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::Int64Type;
 use oribi_types::numeric::{Numeric, POWERS_OF_TEN};
 use oribi_types::{Error, Result, Type};
 
+use super::fold::any_null;
 use super::{Accumulator, AggregateCall, Fold, Saved};
 use crate::Expr;
 use crate::registry::Registry;
@@ -14,10 +15,11 @@ use crate::registry::Registry;
 pub fn register(r: &mut Registry) {
     r.aggregate("count() -> int8", |_| Ok(Box::new(Count::default())));
     r.aggregate("count(any) -> int8", |_| Ok(Box::new(Count::default())));
+    r.aggregate("regr_count(float8, float8) -> int8", |_| Ok(Box::new(Count::default())));
     for ty in ["int2", "int4"] {
         r.aggregate(format!("sum({ty}) -> int8"), |a| {
             a.fold(|sum: ScaledSum| {
-                sum.total().map(|total| i64::try_from(total).map_err(|_| Error::out_of_range(&Type::Int8)))
+                sum.total(i64::MAX.into(), &Type::Int8).map(|total| total.map(|total| total as i64))
             })
         });
         r.aggregate(format!("avg({ty}) -> numeric"), average);
@@ -50,19 +52,13 @@ fn sum(call: AggregateCall) -> Result<Box<dyn Accumulator>> {
     if call.result == Type::Numeric {
         return call.fold(|sum: NumericSum| (sum.count > 0).then_some(sum.sum));
     }
-    let limit = POWERS_OF_TEN[usize::from(Type::MAX_DECIMAL_PRECISION)].unsigned_abs();
-    call.fold(move |sum: ScaledSum| match sum.total() {
-        Some(total) if total.unsigned_abs() >= limit => Err(Error::out_of_range(&Type::Numeric)),
-        total => Ok(total),
-    })
+    call.fold(|sum: ScaledSum| sum.total(POWERS_OF_TEN[usize::from(Type::MAX_DECIMAL_PRECISION)] - 1, &Type::Numeric))
 }
 
 fn average(call: AggregateCall) -> Result<Box<dyn Accumulator>> {
-    let mean = |sum: Numeric, count: i64| (count > 0).then(|| sum.div(&count.into()));
+    let mean = |sum: Numeric, count: i64| (count > 0).then(|| sum.div(&count.into())).transpose();
     match call.types[0].as_decimal() {
-        Some((_, scale)) => {
-            call.fold(move |sum: ScaledSum| mean(Numeric::from_scaled(sum.sum, scale.into()), sum.count))
-        }
+        Some((_, scale)) => call.fold(move |sum: ScaledSum| mean(sum.exact(scale.into())?, sum.count)),
         None => call.fold(move |sum: NumericSum| mean(sum.sum, sum.count)),
     }
 }
@@ -73,7 +69,7 @@ struct Count(Vec<i64>);
 impl Accumulator for Count {
     fn update(&mut self, group_count: usize, groups: &[u32], arguments: &[ArrayRef]) -> Result<()> {
         self.0.resize(group_count, 0);
-        match arguments.first().and_then(Array::nulls) {
+        match any_null(arguments) {
             Some(nulls) => nulls.valid_indices().for_each(|row| self.0[groups[row] as usize] += 1),
             None => groups.iter().for_each(|group| self.0[*group as usize] += 1),
         }
@@ -102,40 +98,60 @@ impl Accumulator for Count {
     }
 }
 
-/// Of integers or decimals.
+/// Of integers or decimals. It is wider than any of them, so the order of the rows never decides whether it overflows.
 #[derive(Default)]
-struct ScaledSum {
+pub struct ScaledSum {
     sum: i128,
-    count: i64,
+    /// How many times `2^128` the true sum exceeds `sum` by.
+    carries: i64,
+    pub count: i64,
 }
 
 impl ScaledSum {
-    fn total(self) -> Option<i128> {
-        (self.count > 0).then_some(self.sum)
+    /// The sum, whose size must be no more than `most`.
+    fn total(self, most: i128, ty: &Type) -> Result<Option<i128>> {
+        if self.carries != 0 || !(-most - i128::from(ty.is_integer())..=most).contains(&self.sum) {
+            return Err(Error::out_of_range(ty));
+        }
+        Ok((self.count > 0).then_some(self.sum))
+    }
+
+    pub fn exact(&self, scale: u32) -> Result<Numeric> {
+        let sum = Numeric::from_scaled(self.sum, scale);
+        if self.carries == 0 {
+            return Ok(sum);
+        }
+        sum.add(&Numeric::from_scaled(i128::from(self.carries) << 64, scale).mul(&Numeric::from_scaled(1 << 64, 0))?)
     }
 
     #[inline]
-    fn include(&mut self, sum: i128, count: i64) -> Result<()> {
-        self.sum = self.sum.checked_add(sum).ok_or_else(|| Error::out_of_range(&Type::Numeric))?;
-        self.count += count;
-        Ok(())
+    fn include(&mut self, other: ScaledSum) {
+        let (sum, wrapped) = self.sum.overflowing_add(other.sum);
+        self.carries += other.carries + if wrapped { other.sum.signum() as i64 } else { 0 };
+        self.sum = sum;
+        self.count += other.count;
     }
 }
 
 impl Fold for ScaledSum {
     type Row<'a> = (i128,);
 
-    fn add(&mut self, (value,): (i128,)) -> Result<()> {
-        self.include(value, 1)
+    fn add(&mut self, (sum,): (i128,)) -> Result<()> {
+        self.include(ScaledSum { sum, carries: 0, count: 1 });
+        Ok(())
     }
 
     fn save(&self, out: &mut Vec<u8>) {
         out.extend(self.sum.to_le_bytes());
+        out.extend(self.carries.to_le_bytes());
         out.extend(self.count.to_le_bytes());
     }
 
     fn merge(&mut self, mut saved: Saved) -> Result<()> {
-        self.include(i128::from_le_bytes(saved.take()), i64::from_le_bytes(saved.take()))
+        let sum = i128::from_le_bytes(saved.take());
+        let [carries, count] = [(); 2].map(|()| i64::from_le_bytes(saved.take()));
+        self.include(ScaledSum { sum, carries, count });
+        Ok(())
     }
 }
 

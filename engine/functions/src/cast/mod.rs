@@ -81,9 +81,12 @@ fn scalar_cast(from: &Type, to: &Type) -> Option<(Coercion, Kernel)> {
         Type::Unknown if to.is_string() => Some((Implicit, unchanged)),
         Type::Unknown => Some((Implicit, declared_cast(&Type::Text, to).map_or(from_text, |(_, kernel)| kernel))),
         _ => declared_cast(from, to).or_else(|| match (from.is_string(), to.is_string()) {
-            (_, true) => {
-                Some((Assignment, declared_cast(from, &Type::Text).map_or(through_text, |(_, kernel)| kernel)))
-            }
+            (_, true) => Some((
+                Assignment,
+                declared_cast(from, &Type::Text)
+                    .filter(|_| *from != Type::Bool)
+                    .map_or(through_text, |(_, kernel)| kernel),
+            )),
             (true, _) => Some((Explicit, from_text)),
             _ => None,
         }),

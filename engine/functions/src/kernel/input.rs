@@ -7,6 +7,8 @@ use oribi_types::column::value_at;
 use oribi_types::numeric::Numeric;
 use oribi_types::{Type, Value};
 
+use super::INLINE_BYTES;
+
 /// A number reads its own layout and any narrower one, so one closure can serve all the integers or both floats.
 pub trait Input<'a>: Sized {
     type Source;
@@ -145,7 +147,10 @@ impl<'a> Input<'a> for Numeric {
     #[inline]
     fn read(source: &Self::Source, index: usize) -> Self {
         match source {
-            NumericSource::Stored(array) => Numeric::decode(array.value(index)),
+            NumericSource::Stored(array) => match array.views()[index] {
+                view if view as u32 <= INLINE_BYTES as u32 => Numeric::from_short(view >> 32, view as u32),
+                _ => Numeric::decode(array.value(index)),
+            },
             NumericSource::Scaled(values, scale) => Numeric::from_scaled(values[index], *scale),
         }
     }

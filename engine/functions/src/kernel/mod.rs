@@ -24,6 +24,9 @@ pub use slices::slices;
 
 use crate::Context;
 
+/// The most bytes that an Arrow view holds itself, after four for their number.
+const INLINE_BYTES: usize = 12;
+
 pub type Kernel = for<'a> fn(&'a Call<'a>) -> Result<ArrayRef>;
 
 /// What a kernel keeps from one batch to the next.

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryViewBuilder, BooleanBuilder, Float64Array, Int64Array, PrimitiveBuilder, StringViewBuilder,
+    ArrayRef, BinaryViewArray, BinaryViewBuilder, BooleanBuilder, Float64Array, Int64Array, NullBufferBuilder,
+    PrimitiveBuilder, StringViewBuilder, make_view,
 };
+use arrow::buffer::Buffer;
 use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
 use oribi_types::column::from_values;
 use oribi_types::numeric::Numeric;
-use oribi_types::{Error, Layout, Result, Type, Value};
+use oribi_types::{Error, Layout, Result, Type, Value, error};
 
 use super::Call;
 
@@ -163,26 +165,49 @@ pub(super) fn write_rows(call: &Call, f: &mut dyn FnMut(usize, &mut String) -> R
     Ok(Arc::new(builder.finish()))
 }
 
-impl Output for Numeric {
-    /// With a buffer to encode into.
-    type Builder = (BinaryViewBuilder, Vec<u8>);
+/// Makes the view of a short numeric in registers.
+pub struct NumericBuilder {
+    views: Vec<u128>,
+    long_values: Vec<u8>,
+    nulls: NullBufferBuilder,
+}
 
-    fn builder(rows: usize) -> Self::Builder {
-        (BinaryViewBuilder::with_capacity(rows), Vec::new())
+impl NumericBuilder {
+    fn long_view(&mut self, value: &Numeric) -> Result<u128> {
+        let start = self.long_values.len();
+        value.encode(&mut self.long_values);
+        let offset =
+            u32::try_from(start).map_err(|_| error!(ProgramLimitExceeded, "a column of numerics is too large"))?;
+        Ok(make_view(&self.long_values[start..], 0, offset))
+    }
+}
+
+impl Output for Numeric {
+    type Builder = NumericBuilder;
+
+    fn builder(rows: usize) -> NumericBuilder {
+        NumericBuilder { views: Vec::with_capacity(rows), long_values: Vec::new(), nulls: NullBufferBuilder::new(rows) }
     }
 
-    fn append(self, (builder, buffer): &mut Self::Builder) -> Result<()> {
-        buffer.clear();
-        self.encode(buffer);
-        builder.append_value(buffer);
+    #[inline]
+    fn append(self, builder: &mut NumericBuilder) -> Result<()> {
+        let view = match self.to_short() {
+            Some((bytes, length)) => bytes << 32 | u128::from(length),
+            None => builder.long_view(&self)?,
+        };
+        builder.views.push(view);
+        builder.nulls.append_non_null();
         Ok(())
     }
 
-    fn append_null((builder, _): &mut Self::Builder) {
-        builder.append_null();
+    fn append_null(builder: &mut NumericBuilder) {
+        builder.views.push(0);
+        builder.nulls.append_null();
     }
 
-    fn finish((mut builder, _): Self::Builder, _: &Type) -> Result<ArrayRef> {
-        Ok(Arc::new(builder.finish()))
+    fn finish(NumericBuilder { views, long_values, mut nulls }: NumericBuilder, _: &Type) -> Result<ArrayRef> {
+        let buffers: Vec<Buffer> =
+            (!long_values.is_empty()).then(|| Buffer::from_vec(long_values)).into_iter().collect();
+        Ok(Arc::new(BinaryViewArray::try_new(views.into(), buffers, nulls.finish())?))
     }
 }

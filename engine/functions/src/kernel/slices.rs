@@ -6,8 +6,7 @@ use arrow::array::{Array, ArrayRef, ByteView, StringViewArray, make_view};
 use arrow::buffer::NullBuffer;
 use oribi_types::Result;
 
-/// The most bytes that a view holds itself.
-const INLINE_BYTES: usize = 12;
+use super::INLINE_BYTES;
 
 /// The part that `cut` takes of each string, but for rows that are NULL in the array or in `nulls`.
 pub fn slices<'a>(

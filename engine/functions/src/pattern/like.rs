@@ -32,22 +32,28 @@ fn like<'a>(call: &'a Call<'a>, wanted: bool, fold_case: bool) -> Result<ArrayRe
     let mut folded = String::new();
     let mut test = |like: &Like, text: &str| {
         if !fold_case {
-            return like.matches(text) == wanted;
+            return like.matches(text);
         }
         text.clone_into(&mut folded);
         folded.make_ascii_lowercase();
-        like.matches(&folded) == wanted
+        like.matches(&folded)
     };
-    let Some(pattern) = call.constant::<&str>(1) else {
-        return call.map2(|text: &str, pattern: &str| compile(pattern).map(|like| test(&like, text)));
+    let like = match call.constant::<&str>(1).map(|pattern| call.memoized(|| Ok(compile(pattern)))).transpose()? {
+        Some(like) if !like.dangling => like,
+        _ => {
+            return call.map2(|text: &str, pattern: &str| {
+                let like = compile(pattern);
+                like.verdict(test(&like, text)).map(|found| found == wanted)
+            });
+        }
     };
-    let (like, texts) = (call.memoized(|| compile(pattern))?, call.reader::<&str>(0));
+    let texts = call.reader::<&str>(0);
     let literal = like.middle.iter().map(|(literal, _)| literal).max_by_key(|literal| literal.needle().len());
     let literal = literal.filter(|literal| !fold_case && !literal.needle().is_empty());
     let array = call.array(0)?;
     let mut sweep = literal.map(|literal| Sweep::new(literal, array.as_string_view()));
     let values = BooleanBuffer::collect_bool(call.rows, |row| {
-        if sweep.as_mut().is_none_or(|sweep| sweep.may_contain(row)) { test(like, texts.get(row)) } else { !wanted }
+        (sweep.as_mut().is_none_or(|sweep| sweep.may_contain(row)) && test(like, texts.get(row))) == wanted
     });
     Ok(Arc::new(BooleanArray::new(values, call.nulls.clone())))
 }
@@ -58,7 +64,8 @@ fn as_chars(bytes: &[u8]) -> String {
 }
 
 fn like_bytes(bytes: &[u8], pattern: &[u8]) -> Result<bool> {
-    Ok(Like::new(&as_chars(pattern))?.matches(&as_chars(bytes)))
+    let like = Like::new(&as_chars(pattern));
+    like.verdict(like.matches(&as_chars(bytes)))
 }
 
 /// The character of an `ESCAPE` clause, which may name none.
@@ -91,6 +98,8 @@ struct Like {
     first: Segment,
     middle: Vec<(Finder<'static>, Segment)>,
     last: Option<Segment>,
+    /// The pattern ended in a lone backslash, which is an error only for text that gets as far. It was read as `_%`.
+    dangling: bool,
 }
 
 /// Literal text, and then for each `_` the literal text that follows it.
@@ -101,8 +110,8 @@ struct Segment {
 }
 
 impl Like {
-    fn new(pattern: &str) -> Result<Like> {
-        let (mut segments, mut segment) = (Vec::new(), Segment::default());
+    fn new(pattern: &str) -> Like {
+        let (mut segments, mut segment, mut dangling) = (Vec::new(), Segment::default(), false);
         let mut chars = pattern.chars();
         while let Some(c) = chars.next() {
             match c {
@@ -110,14 +119,23 @@ impl Like {
                 '_' => segment.tails.push(String::new()),
                 _ => match if c == '\\' { chars.next() } else { Some(c) } {
                     Some(literal) => segment.tails.last_mut().unwrap_or(&mut segment.head).push(literal),
-                    None => bail!(InvalidEscapeSequence, "LIKE pattern must not end with escape character"),
+                    None => (chars, dangling) = ("_%".chars(), true),
                 },
             }
         }
         let mut segments = segments.into_iter();
-        let Some(first) = segments.next() else { return Ok(Like { first: segment, middle: Vec::new(), last: None }) };
+        let Some(first) = segments.next() else {
+            return Like { first: segment, middle: Vec::new(), last: None, dangling };
+        };
         let middle = segments.map(|segment| (Finder::new(&segment.head).into_owned(), segment)).collect();
-        Ok(Like { first, middle, last: Some(segment) })
+        Like { first, middle, last: Some(segment), dangling }
+    }
+
+    fn verdict(&self, matched: bool) -> Result<bool> {
+        if matched && self.dangling {
+            bail!(InvalidEscapeSequence, "LIKE pattern must not end with escape character");
+        }
+        Ok(matched)
     }
 
     #[inline]

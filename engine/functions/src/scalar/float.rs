@@ -112,11 +112,12 @@ fn sine_and_cosine(degrees: f64) -> Result<(f64, f64)> {
     let to_30 = |x: f64| (x * RADIANS_PER_DEGREE).sin() / (30.0 * RADIANS_PER_DEGREE).sin() / 2.0;
     let to_60 = |x: f64| 1.0 - (1.0 - (x * RADIANS_PER_DEGREE).cos()) / (1.0 - (60.0 * RADIANS_PER_DEGREE).cos()) / 2.0;
     let turn = angle(degrees)? % 360.0;
-    let half = if turn.abs() > 180.0 { 360.0 - turn.abs() } else { turn.abs() };
+    let size = if turn < 0.0 { -turn } else { turn };
+    let half = if size > 180.0 { 360.0 - size } else { size };
     let x = if half > 90.0 { 180.0 - half } else { half };
     let sine = if x <= 30.0 { to_30(x) } else { to_60(90.0 - x) };
     let cosine = if x <= 60.0 { to_60(x) } else { to_30(90.0 - x) };
-    Ok((if (turn < 0.0) != (turn.abs() > 180.0) { -sine } else { sine }, if half > 90.0 { -cosine } else { cosine }))
+    Ok((if (turn < 0.0) != (size > 180.0) { -sine } else { sine }, if half > 90.0 { -cosine } else { cosine }))
 }
 
 /// Scales a tangent, or its `inverse`, so that 45 degrees gives exactly one.

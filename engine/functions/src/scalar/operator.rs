@@ -244,7 +244,11 @@ impl Expr {
         Some(bare.cast(&Type::Decimal { precision, scale }))
     }
 
+    /// Whether the query shows that it expects long results: by a cast to `numeric`, or a literal beyond `bigint`.
     fn asks_for_numeric(&self) -> bool {
-        self.ty == Type::Numeric && matches!(self.kind, ExprKind::Cast { explicit: true, .. })
+        match self.as_number() {
+            Some(number) => number.to_scaled(number.scale()).is_none_or(|digits| i64::try_from(digits).is_err()),
+            None => self.ty == Type::Numeric && matches!(self.kind, ExprKind::Cast { explicit: true, .. }),
+        }
     }
 }

@@ -3,6 +3,7 @@
 use arrow::array::ArrayRef;
 use memchr::memmem;
 use oribi_types::{Result, bail};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::kernel::Call;
 use crate::registry::Registry;
@@ -50,6 +51,10 @@ pub fn register(r: &mut Registry) {
     r.scalar("upper(text) -> text", |c| edit(c, |text| text.make_ascii_uppercase()));
     r.scalar("initcap(text) -> text", |c| edit(c, capitalize));
     r.scalar("reverse(text) -> text", |c| c.map1(|text: &str| text.chars().rev().collect::<String>()));
+    r.scalar("normalize(text, text = 'NFC') -> text", |c| c.map2(normalize));
+    r.scalar("is_normalized(text, text = 'NFC') -> bool", |c| {
+        c.map2(|text: &str, form: &str| normalize(text, form).map(|normal| normal == text))
+    });
     r.scalar("replace(text, text, text) -> text", replace);
     r.scalar("translate(text, text, text) -> text", |c| c.map3(translate));
     r.scalar("repeat(text, int4) -> text", |c| {
@@ -194,6 +199,16 @@ fn capitalize(text: &mut String) {
         false => c.to_ascii_uppercase(),
     };
     *text = text.chars().map(recase).collect();
+}
+
+fn normalize(text: &str, form: &str) -> Result<String> {
+    Ok(match form.to_ascii_uppercase().as_str() {
+        "NFC" => text.nfc().collect(),
+        "NFD" => text.nfd().collect(),
+        "NFKC" => text.nfkc().collect(),
+        "NFKD" => text.nfkd().collect(),
+        _ => bail!(InvalidParameterValue, "invalid normalization form: {form}"),
+    })
 }
 
 fn replace<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {

@@ -76,7 +76,10 @@ fn numerics(_: &SetCall, arguments: Vec<Value>) -> Result<Rows> {
             bail!(InvalidParameterValue, "{name} cannot be {}", if value.is_nan() { "NaN" } else { "infinity" });
         }
     }
-    stepping(start, stop, step.signum().cmp(&0), move |value| value.add(&step), Value::from)
+    // A sum too large for a numeric is past any stop.
+    let sign = step.signum();
+    let next = move |value: &Numeric| Ok(value.add(&step).unwrap_or_else(|_| Numeric::infinity(sign)));
+    stepping(start, stop, sign.cmp(&0), next, Value::from)
 }
 
 fn timestamps(call: &SetCall, arguments: Vec<Value>) -> Result<Rows> {

@@ -4,6 +4,7 @@
 //! `xyz`. So an automaton of the `regex` family finds whether and where a pattern matches, and [`walk`] settles what
 //! each group took, along with the lookaround and back references that an automaton cannot express.
 
+mod direct;
 mod escape;
 mod parse;
 mod tree;
@@ -16,6 +17,7 @@ use std::rc::Rc;
 use oribi_types::{Error, Result, bail, error};
 use regex_automata::{Anchored, Input, MatchKind, meta};
 
+use direct::Direct;
 use tree::{Node, Preference};
 use walk::{Captures, Walk};
 
@@ -82,6 +84,7 @@ pub struct Regex {
     automaton: meta::Regex,
     /// The same, but running on to the longest match.
     longest: OnceCell<meta::Regex>,
+    direct: Option<Direct>,
 }
 
 fn automaton(root: &Node, kind: MatchKind) -> Result<meta::Regex> {
@@ -111,6 +114,7 @@ impl Regex {
         let parse::Parsed { root, groups, ignore_case } = parse::parse(pattern, flags)?;
         let automaton = automaton(&root, MatchKind::LeftmostFirst)?;
         Ok(Regex {
+            direct: Direct::new(&root),
             source: (pattern.to_owned(), flags),
             root,
             groups,
@@ -144,7 +148,9 @@ impl Regex {
     /// A match, and then what each group took of it.
     pub fn captures(&self, text: &str, found: Range<usize>) -> Result<Captures> {
         let mut walk = Walk::new(text, self.groups, self.ignore_case);
-        walk.dissect(&self.root, found.start, found.end)?;
+        if !self.direct.as_ref().is_some_and(|direct| direct.capture(text, found.clone(), &mut walk.captures)) {
+            walk.dissect(&self.root, found.start, found.end)?;
+        }
         walk.captures[0] = Some(found);
         Ok(walk.captures)
     }
@@ -161,7 +167,9 @@ impl Regex {
             if let Some(end) = walk.preferred_end(&self.root, start)? {
                 return Ok(Some(start..end));
             }
-            next = after_character(text, start);
+            // When a back reference fails on the empty text before the last character, PostgreSQL looks no further.
+            let gives_up = |next: &usize| self.root.has_back_reference && candidate.is_empty() && *next == text.len();
+            next = after_character(text, start).filter(|next| !gives_up(next));
         }
         Ok(None)
     }

@@ -1,5 +1,7 @@
 //! The grammar of PostgreSQL's "advanced" regular expressions.
 
+use std::rc::Rc;
+
 use oribi_types::Result;
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
 
@@ -11,6 +13,8 @@ use super::{Flags, invalid, too_complex};
 const MAX_DEPTH: usize = 100;
 /// Quantifiers, groups and back references: the places where a match may have to be divided, each of which recurses.
 const MAX_CHOICES: usize = 1000;
+/// The longest group whose pattern is copied into each reference to it.
+const MAX_OUTLINED_BYTES: usize = 256;
 /// The largest count in `{m,n}`.
 const MAX_COUNT: usize = 255;
 
@@ -21,7 +25,7 @@ pub struct Parsed {
 }
 
 pub fn parse(pattern: &str, flags: Flags) -> Result<Parsed> {
-    let mut parser = Parser { rest: pattern, flags, closed: vec![false], depth: 0, choices: 0, in_lookaround: false };
+    let mut parser = Parser { rest: pattern, flags, closed: vec![None], depth: 0, choices: 0, in_lookaround: false };
     parser.options()?;
     let root = if parser.flags.literal {
         Node::sequence(parser.rest.chars().map(|c| parser.character(c)).collect())
@@ -38,8 +42,8 @@ pub fn parse(pattern: &str, flags: Flags) -> Result<Parsed> {
 pub struct Parser<'a> {
     pub rest: &'a str,
     flags: Flags,
-    /// For each group so far, by number, whether it has ended and so may be referred to.
-    pub closed: Vec<bool>,
+    /// For each group so far, by number, its outline once it has ended and so may be referred to.
+    pub closed: Vec<Option<Rc<Node>>>,
     depth: usize,
     choices: usize,
     in_lookaround: bool,
@@ -147,21 +151,23 @@ impl Parser<'_> {
             '.' => self.set(ClassUnicode::empty(), true),
             '(' if self.eat("?:") || self.in_lookaround => self.parenthesized()?,
             '(' => {
-                let number = self.closed.len();
-                self.closed.push(false);
+                let (number, start) = (self.closed.len(), self.rest.len());
+                self.closed.push(None);
                 self.count_choice()?;
                 let inner = self.parenthesized()?;
-                self.closed[number] = true;
+                let is_short = start - self.rest.len() <= MAX_OUTLINED_BYTES;
+                self.closed[number] = Some(Rc::new(if is_short { inner.outline() } else { Node::anything() }));
                 leaf(Kind::Group(number, Box::new(inner)))
             }
             '\\' => match self.escape()? {
                 Escape::Character(c) => self.character(c),
                 Escape::Class(class) => self.set(class, false),
                 Escape::Assertion(look) => return assertion(look),
-                Escape::BackReference(number) if self.in_lookaround || self.closed.get(number) != Some(&true) => {
-                    return Err(invalid("invalid backreference number"));
+                Escape::BackReference(number) => {
+                    let outline = self.closed.get(number).cloned().flatten().filter(|_| !self.in_lookaround);
+                    self.count_choice()?;
+                    leaf(Kind::BackReference(number, outline.ok_or_else(|| invalid("invalid backreference number"))?))
                 }
-                Escape::BackReference(number) => self.count_choice().map(|()| leaf(Kind::BackReference(number)))?,
             },
             c => self.character(c),
         };

@@ -1,8 +1,10 @@
 //! A parsed regular expression.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use regex_syntax::hir::{self, Class, ClassUnicode, Dot, Hir, Look};
+use regex_automata::util::look;
+use regex_syntax::hir::{self, Class, ClassUnicode, Hir, Look};
 
 #[derive(Clone)]
 pub struct Node {
@@ -29,12 +31,21 @@ pub enum Kind {
     Literal(String),
     Set(Set),
     Assertion(Look),
-    Lookaround { behind: bool, wanted: bool, inner: Box<Node> },
-    BackReference(usize),
+    Lookaround {
+        behind: bool,
+        wanted: bool,
+        inner: Box<Node>,
+    },
+    /// With a pattern that matches whatever the group can.
+    BackReference(usize, Rc<Node>),
     Group(usize, Box<Node>),
     Sequence(Vec<Node>),
     Alternatives(Vec<Node>),
-    Repeat { inner: Box<Node>, min: usize, max: Option<usize> },
+    Repeat {
+        inner: Box<Node>,
+        min: usize,
+        max: Option<usize>,
+    },
 }
 
 #[derive(Clone)]
@@ -50,6 +61,12 @@ impl Set {
         Set { ascii: members.fold(0, |bits, member| bits | 1 << member as u32), class }
     }
 
+    pub fn overlaps(&self, other: &Set) -> bool {
+        let mut common = self.class.clone();
+        common.intersect(&other.class);
+        !common.ranges().is_empty()
+    }
+
     #[inline]
     pub fn contains(&self, c: char) -> bool {
         if c.is_ascii() {
@@ -58,6 +75,11 @@ impl Set {
         let ranges = self.class.ranges();
         ranges.get(ranges.partition_point(|range| range.end() < c)).is_some_and(|range| range.start() <= c)
     }
+}
+
+pub fn holds(assertion: Look, text: &str, at: usize) -> bool {
+    let assertion = look::Look::from_repr(assertion.as_repr()).expect("both crates number assertions alike");
+    look::LookMatcher::new().matches(assertion, text.as_bytes(), at)
 }
 
 impl Node {
@@ -71,7 +93,7 @@ impl Node {
         let preference = own.or_else(|| parts.iter().find_map(|part| part.preference));
         let spans = parts.iter().map(|part| part.groups.clone()).filter(|span| !span.is_empty());
         let within = spans.reduce(|first, last| first.start..last.end).unwrap_or_default();
-        let is_back_reference = matches!(kind, Kind::BackReference(_));
+        let is_back_reference = matches!(kind, Kind::BackReference(..));
         Node {
             preference,
             groups: if let Kind::Group(number, _) = kind { number..within.end.max(number + 1) } else { within },
@@ -130,12 +152,33 @@ impl Node {
             Kind::Set(set) => Hir::class(Class::Unicode(set.class.clone())),
             Kind::Assertion(look) => Hir::look(*look),
             Kind::Lookaround { .. } => Hir::empty(),
-            Kind::BackReference(_) => repeat(Hir::dot(Dot::AnyChar), 0, None),
+            Kind::BackReference(_, outline) => outline.approximation(),
             Kind::Group(_, inner) => inner.approximation(),
             Kind::Sequence(parts) => Hir::concat(parts.iter().map(Node::approximation).collect()),
             Kind::Alternatives(parts) => Hir::alternation(parts.iter().map(Node::approximation).collect()),
             Kind::Repeat { inner, min, max } => repeat(inner.approximation(), *min, *max),
         }
+    }
+
+    /// A regular pattern that matches, in any context, whatever text the node can match.
+    pub fn outline(&self) -> Node {
+        let each = |parts: &[Node]| parts.iter().map(Node::outline).collect();
+        let kind = match &self.kind {
+            Kind::Literal(_) | Kind::Set(_) => self.kind.clone(),
+            Kind::Assertion(_) | Kind::Lookaround { .. } => Kind::Sequence(Vec::new()),
+            Kind::BackReference(..) => return Node::anything(),
+            Kind::Group(_, inner) => return inner.outline(),
+            Kind::Sequence(parts) => Kind::Sequence(each(parts)),
+            Kind::Alternatives(parts) => Kind::Alternatives(each(parts)),
+            Kind::Repeat { inner, min, max } => Kind::Repeat { inner: Box::new(inner.outline()), min: *min, max: *max },
+        };
+        Node::new(kind, None)
+    }
+
+    pub fn anything() -> Node {
+        let any =
+            Node::new(Kind::Set(Set::new(ClassUnicode::new([hir::ClassUnicodeRange::new('\0', char::MAX)]))), None);
+        Node::new(Kind::Repeat { inner: Box::new(any), min: 0, max: None }, None)
     }
 
     /// The most bytes that the node can match, if there is a bound.
@@ -144,7 +187,7 @@ impl Node {
             Kind::Literal(text) => Some(text.len()),
             Kind::Set(_) => Some(size_of::<char>()),
             Kind::Assertion(_) | Kind::Lookaround { .. } => Some(0),
-            Kind::BackReference(_) => None,
+            Kind::BackReference(..) => None,
             Kind::Group(_, inner) => inner.max_bytes(),
             Kind::Sequence(parts) | Kind::Alternatives(parts) => {
                 parts.iter().try_fold(0_usize, |total, part| total.checked_add(part.max_bytes()?))

@@ -7,10 +7,9 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 use oribi_types::Result;
-use regex_automata::util::look::{Look, LookMatcher};
 
 use super::too_complex;
-use super::tree::{Kind, Node, Preference, Set};
+use super::tree::{Kind, Node, Preference, Set, holds};
 
 /// The positions that one search may visit: a fixed allowance, and more for each byte of the text.
 const MAX_STEPS: usize = 100_000_000;
@@ -78,9 +77,11 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Where the node can end, up to `limit`, from any of `starts`. A back reference is taken to match anything.
+    /// Where the node can end, up to `limit`, from any of `starts`. A back reference is judged by its outline.
     fn advance(&mut self, node: &Node, mut starts: Positions, limit: usize) -> Result<Positions> {
-        let Some(&first) = starts.first() else { return Ok(starts) };
+        if starts.is_empty() {
+            return Ok(starts);
+        }
         self.spend(starts.len())?;
         let text = self.text;
         let mut step = |width: &dyn Fn(usize) -> Option<usize>| {
@@ -89,10 +90,7 @@ impl<'a> Walk<'a> {
         match &node.kind {
             Kind::Literal(literal) => step(&|at| text[at..].starts_with(literal).then_some(literal.len())),
             Kind::Set(set) => step(&|at| text[at..].chars().next().filter(|c| set.contains(*c)).map(char::len_utf8)),
-            Kind::Assertion(look) => {
-                let look = Look::from_repr(look.as_repr()).expect("both crates number assertions alike");
-                step(&|at| LookMatcher::new().matches(look, text.as_bytes(), at).then_some(0));
-            }
+            Kind::Assertion(look) => step(&|at| holds(*look, text, at).then_some(0)),
             Kind::Lookaround { behind, wanted, inner } => {
                 for at in std::mem::take(&mut starts) {
                     let found = if *behind {
@@ -104,7 +102,7 @@ impl<'a> Walk<'a> {
                     starts.extend((found == *wanted).then_some(at));
                 }
             }
-            Kind::BackReference(_) => starts = self.boundaries(first, limit),
+            Kind::BackReference(_, outline) => return self.advance(outline, starts, limit),
             Kind::Group(_, inner) => return self.advance(inner, starts, limit),
             Kind::Sequence(parts) => return self.advance_through(parts, starts, limit),
             Kind::Alternatives(branches) => {
@@ -181,7 +179,7 @@ impl<'a> Walk<'a> {
         self.spend(0)?;
         self.captures[node.groups.clone()].fill(None);
         let matched = match &node.kind {
-            Kind::BackReference(number) => self.captures[*number].clone().is_some_and(|earlier| {
+            Kind::BackReference(number, _) => self.captures[*number].clone().is_some_and(|earlier| {
                 let (earlier, here) = (&self.text[earlier], &self.text[start..end]);
                 if self.ignore_case { earlier.eq_ignore_ascii_case(here) } else { earlier == here }
             }),
@@ -250,7 +248,7 @@ impl<'a> Walk<'a> {
             if inner.preference != Some(Preference::Shortest) && self.spans(std::slice::from_ref(inner), start, end)? {
                 self.dissect(inner, start, end)?;
             }
-            return Ok(!matches!(inner.kind, Kind::BackReference(number) if self.captures[number].is_none()));
+            return Ok(!matches!(inner.kind, Kind::BackReference(number, _) if self.captures[number].is_none()));
         }
         let mut tried = HashSet::default();
         // For each round so far, where it begins and the ends that are left to try.

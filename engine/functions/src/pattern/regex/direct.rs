@@ -1,0 +1,159 @@
+//! A short cut to the groups of everyday patterns, such as `^https?://([^/]+)/`.
+//!
+//! Trying each quantifier's counts in its preferred order divides a match as PostgreSQL does, provided that each piece
+//! of the pattern has only one count that is free to vary. In `https?://` the `s?` is not, since `:` is not an `s`.
+
+use std::ops::Range;
+
+use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
+
+use super::tree::{Kind, Node, Preference, Set, holds};
+
+/// The counts tried, for each byte of the match, before giving up on the short cut.
+const MAX_TRIES_PER_BYTE: usize = 16;
+
+enum Step {
+    Literal(String),
+    Assertion(Look),
+    Open(usize),
+    Close(usize),
+    Run { set: Set, min: usize, max: usize, greedy: bool },
+    Optional { literal: String, greedy: bool },
+}
+
+pub struct Direct(Vec<Step>);
+
+impl Step {
+    /// Whether a step that can take more or less would rather take more.
+    fn greed(&self) -> Option<bool> {
+        match self {
+            Step::Run { min, max, greedy, .. } if min != max => Some(*greedy),
+            Step::Optional { greedy, .. } => Some(*greedy),
+            _ => None,
+        }
+    }
+
+    /// The characters that the step can begin with, and whether it must take one.
+    fn first(&self) -> Option<(Set, bool)> {
+        let initial =
+            |text: &str| Set::new(ClassUnicode::new(text.chars().next().map(|c| ClassUnicodeRange::new(c, c))));
+        match self {
+            Step::Literal(literal) => Some((initial(literal), !literal.is_empty())),
+            Step::Optional { literal, .. } => Some((initial(literal), false)),
+            Step::Run { set, min, .. } => Some((set.clone(), *min > 0)),
+            Step::Assertion(_) | Step::Open(_) | Step::Close(_) => None,
+        }
+    }
+}
+
+fn flatten(node: &Node, steps: &mut Vec<Step>) -> Option<()> {
+    let greedy = node.preference != Some(Preference::Shortest);
+    let step = match &node.kind {
+        Kind::Literal(literal) => Step::Literal(literal.clone()),
+        Kind::Set(set) => Step::Run { set: set.clone(), min: 1, max: 1, greedy },
+        Kind::Assertion(look) => Step::Assertion(*look),
+        Kind::Sequence(parts) => return parts.iter().try_for_each(|part| flatten(part, steps)),
+        Kind::Group(number, inner) => {
+            steps.push(Step::Open(*number));
+            flatten(inner, steps)?;
+            Step::Close(*number)
+        }
+        Kind::Repeat { inner, min, max } => match (&inner.kind, min, max) {
+            (Kind::Set(set), ..) => Step::Run { set: set.clone(), min: *min, max: max.unwrap_or(usize::MAX), greedy },
+            (Kind::Literal(literal), 0, Some(1)) => Step::Optional { literal: literal.clone(), greedy },
+            _ => return None,
+        },
+        Kind::Lookaround { .. } | Kind::BackReference(..) | Kind::Alternatives(_) => return None,
+    };
+    steps.push(step);
+    Some(())
+}
+
+/// Whether every step that varies is settled by what follows it, but for a last one that has the piece's preference.
+fn has_one_choice(steps: &[Step], preference: Option<Preference>) -> bool {
+    let mut varying = (0..steps.len()).filter(|index| steps[*index].greed().is_some());
+    let is_settled = |index: usize| {
+        let mut firsts = steps[index..].iter().filter_map(Step::first);
+        matches!((firsts.next(), firsts.next()), (Some((own, _)), Some((next, true))) if !own.overlaps(&next))
+    };
+    varying.next_back().is_none_or(|last| steps[last].greed() == Some(preference != Some(Preference::Shortest)))
+        && varying.all(is_settled)
+}
+
+impl Direct {
+    pub fn new(root: &Node) -> Option<Direct> {
+        let pieces = if let Kind::Sequence(pieces) = &root.kind { pieces } else { std::slice::from_ref(root) };
+        let mut steps = Vec::new();
+        for piece in pieces {
+            let start = steps.len();
+            flatten(piece, &mut steps).filter(|()| has_one_choice(&steps[start..], piece.preference))?;
+        }
+        Some(Direct(steps))
+    }
+
+    /// Sets the groups of a match, unless that takes too many tries.
+    pub fn capture(&self, text: &str, found: Range<usize>, captures: &mut [Option<Range<usize>>]) -> bool {
+        let tries_left = MAX_TRIES_PER_BYTE * (found.len() + 1);
+        Search { text, end: found.end, captures, tries_left }.run(&self.0, found.start)
+    }
+}
+
+struct Search<'a> {
+    text: &'a str,
+    end: usize,
+    captures: &'a mut [Option<Range<usize>>],
+    tries_left: usize,
+}
+
+impl Search<'_> {
+    /// Whether the steps lead from `at` exactly to the end.
+    fn run(&mut self, mut steps: &[Step], mut at: usize) -> bool {
+        while let [step, rest @ ..] = steps {
+            steps = rest;
+            let left = &self.text[at..self.end];
+            match step {
+                Step::Literal(literal) if left.starts_with(literal) => at += literal.len(),
+                Step::Assertion(look) if holds(*look, self.text, at) => {}
+                Step::Literal(_) | Step::Assertion(_) => return false,
+                Step::Open(number) => self.captures[*number] = Some(at..at),
+                Step::Close(number) => self.captures[*number].iter_mut().for_each(|taken| taken.end = at),
+                Step::Optional { literal, greedy } if left.starts_with(literal) => {
+                    return self.try_each([at, at + literal.len()].into_iter(), *greedy, rest);
+                }
+                Step::Optional { .. } => {}
+                Step::Run { set, min, max, greedy } => {
+                    let (mut chars, mut shortest, mut longest, mut count) = (left.chars(), at, at, 0);
+                    while let Some(member) = chars.next().filter(|c| count < *max && set.contains(*c)) {
+                        (longest, count) = (longest + member.len_utf8(), count + 1);
+                        shortest = if count <= *min { longest } else { shortest };
+                    }
+                    self.tries_left = self.tries_left.saturating_sub(count);
+                    if count < *min {
+                        return false;
+                    }
+                    if shortest < longest {
+                        let text = self.text;
+                        return self.try_each(
+                            (shortest..longest + 1).filter(|at| text.is_char_boundary(*at)),
+                            *greedy,
+                            rest,
+                        );
+                    }
+                    at = longest;
+                }
+            }
+        }
+        at == self.end
+    }
+
+    fn try_each(&mut self, mut ends: impl DoubleEndedIterator<Item = usize>, greedy: bool, rest: &[Step]) -> bool {
+        while let Some(at) = if greedy { ends.next_back() } else { ends.next() } {
+            let Some(tries_left) = self.tries_left.checked_sub(1) else { break };
+            self.tries_left = tries_left;
+            if self.run(rest, at) {
+                return true;
+            }
+        }
+        false
+    }
+}
