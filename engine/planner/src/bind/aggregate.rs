@@ -123,6 +123,11 @@ impl Binder<'_> {
             // It places its row among the others, so it is told the direction of each key.
             arguments.extend(order_by.iter().flat_map(|key| [key.descending, key.nulls_first].map(Expr::boolean)));
         }
+        let types: Vec<Type> = arguments.iter().map(|argument| argument.ty.clone()).collect();
+        let (function, order_by) = match function.unordered(&types) {
+            Some(unordered) if !order_by[0].descending => (unordered, Vec::new()),
+            _ => (function, order_by),
+        };
         let column =
             self.aggregate_column(level, AggregateCall { function, arguments, distinct: false, filter, order_by, ty });
         self.scope.levels[level].direct_arguments.extend(column.as_column().map(|id| (id, direct)));
