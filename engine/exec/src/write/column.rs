@@ -54,7 +54,7 @@ impl ColumnEncoder {
     fn choose(&self, pieces: &[ArrayRef]) -> Result<Choice> {
         let rows: usize = pieces.iter().map(|piece| piece.len()).sum();
         let others: &[Encoding] = match (&self.ty, self.ty.layout()) {
-            (Type::Decimal { precision: ..=18, .. }, _) | (_, Layout::I16 | Layout::I32 | Layout::I64) => {
+            (Type::Decimal { precision: ..=18, scale: ..=18 }, _) | (_, Layout::I16 | Layout::I32 | Layout::I64) => {
                 &[Encoding::DELTA_BINARY_PACKED, Encoding::PLAIN]
             }
             (_, Layout::F32 | Layout::F64) => &[Encoding::BYTE_STREAM_SPLIT, Encoding::PLAIN],

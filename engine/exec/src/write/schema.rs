@@ -41,6 +41,8 @@ pub(super) fn node(name: &str, ty: &Type, nullable: bool) -> Result<TypePtr> {
         }
         Type::Record(_) | Type::Void | Type::Unknown => return Err(Error::unsupported(format!("storing type {ty}"))),
         &Type::Decimal { precision, scale } => {
+            // Parquet counts the zeros after the point among the digits.
+            let precision = precision.max(scale);
             let logical = Some(LogicalType::decimal(scale.into(), precision.into()));
             match precision {
                 ..=9 => leaf(Physical::INT32, logical),

@@ -6,25 +6,28 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{filter, is_not_null};
 use oribi_types::column::value_at;
 use oribi_types::datetime::Interval;
-use oribi_types::{Result, Type, Value};
+use oribi_types::{Result, Type, Value, array};
 
 use super::AggregateCall;
 use super::quantile::{checked, continuous_position, discrete_position};
-use crate::comparable;
 use crate::comparable::append_key;
 use crate::registry::Registry;
+use crate::{Expr, comparable};
 
 pub fn register(r: &mut Registry) {
     for suffix in ["", "[]"] {
         r.ordered_set(format!("percentile_cont(float8{suffix}, float8) -> float8{suffix}"), 1, |a| {
             a.collect(|_, rows| continuous(rows, between_floats))
-        });
+        })
+        .prepare(shaped_like_fractions);
         r.ordered_set(format!("percentile_cont(float8{suffix}, interval) -> interval{suffix}"), 1, |a| {
             a.collect(|_, rows| continuous(rows, between_intervals))
-        });
+        })
+        .prepare(shaped_like_fractions);
     }
     r.ordered_set("percentile_disc(float8, anyelement) -> anyelement", 1, |a| a.collect(discrete));
-    r.ordered_set("percentile_disc(float8[], anyelement) -> anyarray", 1, |a| a.collect(discrete));
+    r.ordered_set("percentile_disc(float8[], anyelement) -> anyarray", 1, |a| a.collect(discrete))
+        .prepare(shaped_like_fractions);
     r.ordered_set("mode(anyelement) -> anyelement", 0, |a| a.collect(mode));
 
     r.ordered_set("rank(variadic any) -> int8", 0, |a| {
@@ -39,6 +42,12 @@ pub fn register(r: &mut Registry) {
     r.ordered_set("cume_dist(variadic any) -> float8", 0, |a| {
         a.collect(|call, rows| Ok(Value::Float((place(call, rows)?.not_after + 1) as f64 / (rows[0].len() + 1) as f64)))
     });
+}
+
+/// There is a result for each fraction, in an array of as many dimensions.
+fn shaped_like_fractions(arguments: Vec<Expr>) -> Result<(Vec<Expr>, Type)> {
+    let ty = array::wrap(arguments[1].ty.clone(), array::unwrap(&arguments[0].ty).0)?;
+    Ok((arguments, ty))
 }
 
 fn without_nulls(values: &ArrayRef) -> Result<ArrayRef> {

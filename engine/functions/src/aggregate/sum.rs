@@ -26,13 +26,14 @@ pub fn register(r: &mut Registry) {
     }
     for ty in ["int8", "numeric"] {
         r.aggregate(format!("sum({ty}) -> numeric"), sum).prepare(prepare_sum);
-        r.aggregate(format!("avg({ty}) -> numeric"), average).prepare(|arguments| Ok((arguments, Type::Numeric)));
+        r.aggregate(format!("avg({ty}) -> numeric"), average)
+            .prepare(|arguments| Ok((without_cast(arguments), Type::Numeric)));
     }
     r.aggregate("sum(float4) -> float4", |a| a.fold(FloatSum::<true>::total));
     r.aggregate("sum(float8) -> float8", |a| a.fold(FloatSum::<false>::total));
     for ty in ["float4", "float8"] {
         r.aggregate(format!("avg({ty}) -> float8"), |a| {
-            a.fold(|sum: FloatSum<false>| (sum.count > 0).then(|| sum.sum / sum.count as f64))
+            a.fold(|sum: FloatSum<false>| (sum.count > 0).then(|| (sum.sum + 0.0) / sum.count as f64))
         });
     }
 }
@@ -40,7 +41,21 @@ pub fn register(r: &mut Registry) {
 /// The digits that a count of rows can add to a sum.
 const COUNT_DIGITS: u8 = 19;
 
+/// Adds up the decimal beneath a cast to `numeric`, where its sum cannot overflow.
+fn without_cast(mut arguments: Vec<Expr>) -> Vec<Expr> {
+    let has_room = |decimal: &Expr| {
+        decimal.ty.as_decimal().is_some_and(|(digits, _)| digits + COUNT_DIGITS <= Type::MAX_DECIMAL_PRECISION)
+    };
+    if arguments[0].ty == Type::Numeric
+        && let Some(decimal) = arguments[0].to_decimal().filter(has_room)
+    {
+        arguments[0] = decimal;
+    }
+    arguments
+}
+
 fn prepare_sum(arguments: Vec<Expr>) -> Result<(Vec<Expr>, Type)> {
+    let arguments = without_cast(arguments);
     let ty = arguments[0].ty.as_decimal().map_or(Type::Numeric, |(precision, scale)| Type::Decimal {
         precision: (precision + COUNT_DIGITS).min(Type::MAX_DECIMAL_PRECISION),
         scale,

@@ -7,7 +7,7 @@ use oribi_types::{Error, Result, Type, bail};
 use super::{FLOATS, INTEGERS};
 use crate::cast::convert_literal;
 use crate::registry::Registry;
-use crate::{Arithmetic, Comparison, Expr, ExprKind, Function, is_comparable};
+use crate::{Arithmetic, Coercion, Comparison, Expr, ExprKind, Function, is_comparable};
 
 const ARITHMETIC: [(&str, Arithmetic); 6] = [
     ("+", Arithmetic::Add),
@@ -114,11 +114,13 @@ fn arithmetic_operator(function: Function, arguments: Vec<Expr>) -> Result<Expr>
             let (value, ty) = result.to_literal();
             return Ok(Expr::literal(value, ty));
         }
+        let unbounded = left.asks_for_numeric() || right.asks_for_numeric();
         if let (Some(a), Some(b)) = (left.to_decimal(), right.to_decimal())
-            && let Some(ty) =
-                decimal_result(arithmetic, &a.ty, &b.ty, left.asks_for_numeric() || right.asks_for_numeric())
+            && let Some(decimal) = decimal_result(arithmetic, &a.ty, &b.ty, unbounded)
         {
-            return Ok(node(a, b, ty));
+            // The cast passes the request on to the next operator, which sees through it.
+            let result = node(a, b, decimal);
+            return Ok(if unbounded { result.cast_as(ty, Coercion::Explicit) } else { result });
         }
     }
     Ok(node(left.cast(ty), right.cast(ty), ty.clone()))
@@ -137,7 +139,7 @@ fn decimal_result(arithmetic: Arithmetic, left: &Type, right: &Type, unbounded: 
     };
     let most = Type::MAX_DECIMAL_PRECISION;
     let fits = needed + carry <= most || (!unbounded && (needed <= most || scale <= MAX_CAPPED_SCALE));
-    fits.then(|| Type::Decimal { precision: (needed + carry).min(most), scale })
+    (fits && scale <= most).then(|| Type::Decimal { precision: (needed + carry).min(most), scale })
 }
 
 /// The precision, which may be more than a decimal can have, and the scale that hold every value of both types.

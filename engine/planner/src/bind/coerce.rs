@@ -175,7 +175,9 @@ impl Binder<'_> {
 
     pub(super) fn explicit_cast(&mut self, operand: Operand, to: &Type) -> Result<Expr> {
         match to {
-            Type::Numeric => self.coerce_loosely(operand, to, Coercion::Explicit),
+            Type::Numeric if operand.expr.as_literal().is_some() => {
+                self.coerce_loosely(operand, to, Coercion::Explicit)
+            }
             Type::Record(fields) if fields.is_empty() && matches!(operand.expr.ty, Type::Record(_)) => Ok(operand.expr),
             Type::Unknown if operand.expr.ty != Type::Unknown => Err(Error::unsupported("a cast to unknown")),
             _ => self.coerce(operand, to, Coercion::Explicit),

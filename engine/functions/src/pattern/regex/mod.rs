@@ -168,8 +168,13 @@ impl Regex {
                 return Ok(Some(start..end));
             }
             // When a back reference fails on the empty text before the last character, PostgreSQL looks no further.
-            let gives_up = |next: &usize| self.root.has_back_reference && candidate.is_empty() && *next == text.len();
-            next = after_character(text, start).filter(|next| !gives_up(next));
+            next = after_character(text, start);
+            if next == Some(text.len())
+                && self.root.has_back_reference
+                && walk.spans(std::slice::from_ref(&self.root), start, start)?
+            {
+                break;
+            }
         }
         Ok(None)
     }

@@ -166,7 +166,7 @@ impl<'a> Walk<'a> {
         ends
     }
 
-    fn spans(&mut self, parts: &[Node], start: usize, end: usize) -> Result<bool> {
+    pub fn spans(&mut self, parts: &[Node], start: usize, end: usize) -> Result<bool> {
         Ok(self.advance_through(parts, vec![start], end)?.last() == Some(&end))
     }
 
