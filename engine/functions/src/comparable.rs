@@ -84,7 +84,19 @@ fn append_shape(array: &dyn Array, row: usize, key: &mut Vec<u8>) {
 
 /// Orders floats with `-0` equal to `0`, and every NaN equal and last.
 pub(crate) fn float_order(value: f64) -> i64 {
-    let bits = if value.is_nan() { i64::MAX } else { (value + 0.0).to_bits().cast_signed() };
+    float_key(value + 0.0)
+}
+
+/// The same, but with `-0` before `0`, so that [`float_of_key`] gives the float back.
+pub(crate) fn float_key(value: f64) -> i64 {
+    if value.is_nan() { i64::MAX } else { flip_negatives(value.to_bits().cast_signed()) }
+}
+
+pub(crate) fn float_of_key(key: i64) -> f64 {
+    f64::from_bits(flip_negatives(key).cast_unsigned())
+}
+
+fn flip_negatives(bits: i64) -> i64 {
     bits ^ (bits >> 63 & i64::MAX)
 }
 

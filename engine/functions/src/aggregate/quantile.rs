@@ -7,13 +7,14 @@ use oribi_types::{Layout, Result, Type, Value, bail};
 
 use super::{Fold, Saved};
 use crate::Function;
+use crate::comparable::{float_key, float_of_key};
 use crate::kernel::Input;
 use crate::registry::Registry;
 
 pub fn register(r: &mut Registry) {
     r.aggregate("quantile_cont(float8, float8) -> float8", |a| a.fold(Sample::continuous)).internal();
     r.aggregate("quantile_disc(float8, anyelement) -> anyelement", |a| match a.result.is_float() {
-        true => a.fold(|sample: Sample| sample.discrete().map(|key| key.map(float_of))),
+        true => a.fold(|sample: Sample| sample.discrete().map(|key| key.map(float_of_key))),
         false => a.fold(Sample::discrete),
     })
     .internal();
@@ -55,21 +56,15 @@ pub fn continuous_position(fraction: f64, count: usize) -> (usize, f64) {
 /// An integer that orders as the number it stands for.
 struct Key(i64);
 
-/// Turns a float's bits into its key, and back.
-fn flip(bits: i64) -> i64 {
-    bits ^ (bits >> 63 & i64::MAX)
-}
-
-fn float_of(key: i64) -> f64 {
-    f64::from_bits(flip(key).cast_unsigned())
-}
-
 impl Input<'_> for Key {
     type Source = ScalarBuffer<i64>;
 
     fn source(array: &ArrayRef, ty: &Type) -> Self::Source {
-        let key = |value: &f64| if value.is_nan() { i64::MAX } else { flip(value.to_bits().cast_signed()) };
-        if ty.is_float() { f64::source(array, ty).iter().map(key).collect() } else { i64::source(array, ty) }
+        if ty.is_float() {
+            f64::source(array, ty).iter().copied().map(float_key).collect()
+        } else {
+            i64::source(array, ty)
+        }
     }
 
     #[inline]
@@ -96,8 +91,8 @@ impl Sample {
         }
         let (row, proportion) = continuous_position(checked(self.fraction)?, self.keys.len());
         let (_, low, above) = self.keys.select_nth_unstable(row);
-        let (low, high) = (float_of(*low), above.iter().min().filter(|_| proportion > 0.0));
-        Ok(Some(high.map_or(low, |high| low + proportion * (float_of(*high) - low))))
+        let (low, high) = (float_of_key(*low), above.iter().min().filter(|_| proportion > 0.0));
+        Ok(Some(high.map_or(low, |high| low + proportion * (float_of_key(*high) - low))))
     }
 }
 

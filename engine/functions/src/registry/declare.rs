@@ -16,6 +16,8 @@ use crate::{Accumulator, Coercion, Expr};
 
 /// Puts a call's arguments in the form that the function runs on, and gives the type of its result.
 pub type Prepare = fn(Vec<Expr>) -> Result<(Vec<Expr>, Type)>;
+/// Gives the columns of a set-returning function from the types of its arguments.
+pub type Columns = fn(&[Type]) -> Vec<Field>;
 pub type MakeAccumulator = fn(AggregateCall) -> Result<Box<dyn Accumulator>>;
 
 #[derive(Clone, Copy)]
@@ -37,7 +39,7 @@ pub(super) struct Entry {
     pub volatility: Volatility,
     pub internal: bool,
     pub prepare: Option<Prepare>,
-    pub columns: Option<fn(&[Type]) -> Vec<Field>>,
+    pub columns: Option<Columns>,
 }
 
 #[derive(Default)]
@@ -154,7 +156,7 @@ impl<'a> Declared<'a> {
     }
 
     /// For a set-returning function whose columns depend on its arguments.
-    pub fn columns(self, columns: fn(&[Type]) -> Vec<Field>) -> Self {
+    pub fn columns(self, columns: Columns) -> Self {
         self.with(|entry| entry.columns = Some(columns))
     }
 

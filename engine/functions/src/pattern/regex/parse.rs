@@ -49,6 +49,13 @@ pub struct Parser<'a> {
     in_lookaround: bool,
 }
 
+struct Quantifier {
+    min: usize,
+    max: Option<usize>,
+    /// `{m}` leaves this to its atom.
+    preference: Option<Preference>,
+}
+
 fn leaf(kind: Kind) -> Node {
     Node::new(kind, None)
 }
@@ -172,7 +179,7 @@ impl Parser<'_> {
             c => self.character(c),
         };
         self.skip_comments();
-        let Some((min, max, preference)) = self.quantifier()? else { return Ok(atom) };
+        let Some(Quantifier { min, max, preference }) = self.quantifier()? else { return Ok(atom) };
         self.count_choice()?;
         Ok(match max {
             Some(0) => Node::sequence(Vec::new()),
@@ -190,8 +197,7 @@ impl Parser<'_> {
         if self.eat(")") { Ok(inner) } else { Err(invalid("parentheses () not balanced")) }
     }
 
-    /// The least and most repetitions, and the preference, which `{m}` leaves to its atom.
-    fn quantifier(&mut self) -> Result<Option<(usize, Option<usize>, Option<Preference>)>> {
+    fn quantifier(&mut self) -> Result<Option<Quantifier>> {
         let is_bound = self.rest.strip_prefix('{').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
         let (min, max, ranges) = match () {
             () if self.eat("*") => (0, None, true),
@@ -212,7 +218,7 @@ impl Parser<'_> {
             () => return Ok(None),
         };
         let preference = if self.eat("?") { Preference::Shortest } else { Preference::Longest };
-        Ok(Some((min, max, ranges.then_some(preference))))
+        Ok(Some(Quantifier { min, max, preference: ranges.then_some(preference) }))
     }
 
     fn character(&self, c: char) -> Node {
