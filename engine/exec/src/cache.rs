@@ -1,6 +1,7 @@
 //! The column cache: decoded source columns, a row group at a time. Never results or join tables.
 
 use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use oribi_snapshot::{ColumnSource, DataFile, TableColumn};
@@ -15,6 +16,8 @@ use crate::data::Vector;
 const TYPICAL_BLOCK_BYTES: u64 = 256 << 10;
 /// What a block costs beside its values: its key, its headers and the cache's own entry.
 const BLOCK_OVERHEAD_BYTES: u64 = 256;
+/// A prime, so that it favours no column of a scan.
+const OFFERS_PER_ADMISSION: usize = 13;
 const REMEMBERED_MISSES: usize = 65_536;
 
 static METRICS: LazyLock<CacheMetrics> = LazyLock::new(|| CacheMetrics::register("column"));
@@ -39,6 +42,7 @@ pub(crate) struct ColumnCache {
     blocks: Cache<BlockKey, (Arc<Vector>, u64), ByBytes>,
     missed: Cache<u64, ()>,
     hasher: DefaultHashBuilder,
+    offers: AtomicUsize,
     metrics: &'static CacheMetrics,
 }
 
@@ -70,6 +74,7 @@ impl ColumnCache {
             blocks: Cache::with_options(options, ByBytes, DefaultHashBuilder::default(), DefaultLifecycle::default()),
             missed: Cache::new(REMEMBERED_MISSES),
             hasher: DefaultHashBuilder::default(),
+            offers: AtomicUsize::new(0),
             metrics: &METRICS,
         }
     }
@@ -103,6 +108,13 @@ impl ColumnCache {
 
     pub fn was_missed(&self, key: &BlockKey) -> bool {
         self.missed.contains_key(&self.hasher.hash_one(key))
+    }
+
+    /// Whether to keep the next block. Once the cache is full, only some displace others: a table that
+    /// is too large then costs little to stream through, and one that is used again and again still gets in.
+    pub fn admits(&self) -> bool {
+        let is_full = self.blocks.weight() > self.blocks.capacity() / 16 * 15;
+        !is_full || self.offers.fetch_add(1, Ordering::Relaxed).is_multiple_of(OFFERS_PER_ADMISSION)
     }
 
     /// While it has room, blocks stay; once it evicts, whoever keeps a block alive must pay for it.

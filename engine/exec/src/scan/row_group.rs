@@ -177,14 +177,14 @@ impl RowGroup {
             return Ok(vector.clone().into());
         }
         let transient = |data| Arc::new(Vector { data, resident: false });
-        let vector = match (&self.file.origins[column], self.cache_key(column)) {
+        let cache = &self.scanner().query.resources.cache;
+        let vector = match (&self.file.origins[column], self.cache_key(column).filter(|_| cache.admits())) {
             (Origin::Constant(value), _) => {
                 transient(Data::constant(value, &self.scanner().columns[column].column.ty, self.rows))
             }
             (Origin::RowNumber, _) => transient(row_numbers(self.first_row, self.rows)),
             (Origin::Stored(_), None) => transient(self.decode(column, None)?),
             (Origin::Stored(_), Some(key)) => {
-                let cache = &self.scanner().query.resources.cache;
                 let vector = Arc::new(Vector { data: self.decode(column, None)?.trimmed(), resident: true });
                 cache.insert(key, vector.clone());
                 if cache.has_room() { vector } else { transient(vector.data.clone()) }
@@ -200,7 +200,7 @@ impl RowGroup {
         !self.missing.contains(&column)
             || self.vectors[column].get().is_some()
             || wanted as f32 > self.rows as f32 * DENSE_SHARE
-            || self.cache_key(column).is_some_and(|key| cache.missed_before(&key))
+            || self.cache_key(column).is_some_and(|key| cache.missed_before(&key) && cache.admits())
     }
 
     pub fn decode_only(&self, column: usize, selected: &BooleanBuffer) -> Result<Data> {
