@@ -99,6 +99,13 @@ impl Filter {
         self.tests.push(Test::new(Check::Within { column, frontier }));
     }
 
+    pub fn reads(&self, id: ColumnId) -> bool {
+        self.tests.iter().any(|test| match &test.check {
+            Check::Between { column, .. } | Check::Among { column, .. } | Check::Within { column, .. } => *column == id,
+            Check::True { inputs, .. } => inputs.contains(&id),
+        })
+    }
+
     /// The rows that pass, or `None` if all do.
     pub fn select_in(&self, batch: &Batch) -> Result<Option<Positions>> {
         self.select(batch.rows, &|id| Ok(batch.column(id).clone()))

@@ -1,12 +1,13 @@
 //! Table scans: skip what cannot match, filter on as few columns as possible, then read the rest.
 
+mod morsel;
 mod probe;
 mod prune;
 mod row_group;
 
 use std::sync::Arc;
 
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use oribi_functions::{ColumnId, Expr};
 use oribi_planner::plan::{Scan, ScanColumn, ScanField};
 use oribi_snapshot::{ColumnSource, DataFile, Table, TableData};
@@ -15,10 +16,10 @@ use oribi_types::{Result, Value, column};
 use self::row_group::{OpenFile, RowGroup};
 use crate::aggregate::Fused;
 use crate::cache::ColumnKey;
-use crate::data::{Batch, Data, Positions};
+use crate::data::{Batch, Data};
 use crate::expression::{Filter, Frontier, KeySet};
 use crate::meter::Meter;
-use crate::pipeline::{Batches, Builder, MORSEL_ROWS, Morsel, Source, Stream, Task, in_batches, one};
+use crate::pipeline::{Batches, Builder, MORSEL_ROWS, Source, Stream, Task, in_batches};
 use crate::query::Query;
 
 /// Footers being read at once.
@@ -118,9 +119,10 @@ impl Scanner {
                 return Ok(group);
             }
             // A task of its own goes on while every thread is busy with earlier row groups.
-            Task::spawn(async move { group.fetch().await.map(|()| group) }).await
+            Task::spawn(async move { group.fetch(|_| true).await.map(|()| group) }).await
         });
-        let morsels = fetched.try_buffered(prefetched).map_ok(|group| stream::iter(morsels(group).into_iter().map(Ok)));
+        let morsels =
+            fetched.try_buffered(prefetched).map_ok(|group| stream::iter(morsel::split(group).into_iter().map(Ok)));
         Ok(Source { morsels: morsels.try_flatten().boxed(), parallelism })
     }
 
@@ -146,37 +148,6 @@ impl Scanner {
         Ok(in_batches(kept.map_or_else(|| batch.clone(), |kept| batch.select(&kept))))
     }
 
-    /// Scans `count` rows of a row group from `start`.
-    fn morsel(&self, group: &RowGroup, start: usize, count: usize) -> Result<Batches> {
-        if count == 0 {
-            return Ok(one(Batch::default()));
-        }
-        self.meter.count("Rows scanned", count);
-        let whole = |id| Ok(group.column(self.position(id))?.slice(start, count));
-        let all_of = |ids: &[ColumnId]| -> Result<Batch> {
-            Ok(Batch::new(count, ids.iter().map(|&id| Ok((id, whole(id)?))).collect::<Result<Vec<_>>>()?))
-        };
-        if let Some(fused) = self.fused.as_ref().filter(|fused| group.is_cached() || fused.reads_most_rows())
-            && let Some(partial) = fused.run(&all_of(fused.inputs())?)?
-        {
-            return Ok(one(partial));
-        }
-        let Some(kept) = self.filter.select(count, &whole)? else { return Ok(in_batches(all_of(&self.needed)?)) };
-        if kept.is_empty() {
-            return Ok(one(Batch::default()));
-        }
-        let (dense, sparse): (Vec<_>, Vec<_>) =
-            self.needed.iter().partition(|&&id| group.is_better_whole(self.position(id), kept.len()));
-        let mut batch = all_of(&dense)?.select(&kept);
-        if !sparse.is_empty() {
-            let selected = selection(&kept, count);
-            for id in sparse {
-                batch = batch.with(id, group.decode_only(self.position(id), &selected)?);
-            }
-        }
-        Ok(in_batches(batch))
-    }
-
     /// Data mostly arrives in order of time, so a descending Top-N is likely to be settled by the last of it.
     fn reads_backwards(&self) -> bool {
         self.frontier.as_ref().is_some_and(|(_, frontier)| frontier.descending)
@@ -186,30 +157,6 @@ impl Scanner {
         let position = self.columns.iter().position(|scanned| scanned.column.id == id);
         position.expect("a scan's filters read its own columns")
     }
-}
-
-/// A cached row group is shared among threads; one that must be decoded is one thread's work.
-fn morsels(mut group: RowGroup) -> Vec<Morsel> {
-    let scan = |group: &RowGroup, start, count| {
-        let scanner = group.scanner();
-        scanner.meter.time(|| scanner.morsel(group, start, count))
-    };
-    if !group.is_cached() {
-        return vec![async move { group.fetch().await.and_then(|()| scan(&group, 0, group.rows)) }.boxed()];
-    }
-    let (rows, group) = (group.rows, Arc::new(group));
-    let step = rows.div_ceil(rows.div_ceil(2 * MORSEL_ROWS)).next_multiple_of(64);
-    let morsel = |start| {
-        let group = group.clone();
-        async move { scan(&group, start, step.min(rows - start)) }.boxed()
-    };
-    (0..rows).step_by(step).map(morsel).collect()
-}
-
-fn selection(kept: &Positions, rows: usize) -> arrow::buffer::BooleanBuffer {
-    let mut words = vec![0_u64; rows.div_ceil(64)];
-    kept.iter().for_each(|&row| words[row as usize / 64] |= 1 << (row % 64));
-    arrow::buffer::BooleanBuffer::new(words.into(), 0, rows)
 }
 
 fn field_at<'a>(value: &'a Value, path: &[usize]) -> &'a Value {

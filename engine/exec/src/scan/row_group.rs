@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
+use oribi_functions::ColumnId;
 use oribi_planner::plan::ScanField;
 use oribi_snapshot::{ColumnSource, DataFile};
 use oribi_types::{Layout, Result, Value};
@@ -41,7 +42,9 @@ pub(super) struct RowGroup {
     vectors: Vec<OnceLock<Arc<Vector>>>,
     /// The stored columns that the cache did not have.
     missing: Vec<usize>,
-    chunks: Option<Chunks>,
+    /// The bytes of some of those.
+    fetched: Vec<(Vec<usize>, Chunks)>,
+    has_fetched: bool,
     /// If only some of the stored rows can match, the first of them. The row group then has only those.
     window: Option<usize>,
     decoded: Mutex<Reservation>,
@@ -99,7 +102,8 @@ impl RowGroup {
             rows: file.parquet.rows(index),
             vectors: origins.iter().map(|_| OnceLock::new()).collect(),
             missing: Vec::new(),
-            chunks: None,
+            fetched: Vec::new(),
+            has_fetched: false,
             window: None,
             decoded: Mutex::new(scanner.query.scan_reservation()),
         };
@@ -119,7 +123,7 @@ impl RowGroup {
         group
     }
 
-    pub fn scanner(&self) -> &Scanner {
+    pub fn scanner(&self) -> &Arc<Scanner> {
         &self.file.scanner
     }
 
@@ -131,16 +135,32 @@ impl RowGroup {
         !self.is_cached() && !self.file.parquet.is_local()
     }
 
-    pub async fn fetch(&mut self) -> Result<()> {
-        if self.chunks.is_none() {
+    /// Reads the bytes of those missing columns that are `wanted`, unless it already has.
+    pub async fn fetch(&mut self, wanted: impl Fn(ColumnId) -> bool) -> Result<()> {
+        let scanner = self.file.scanner.clone();
+        let unread = |group: &RowGroup| -> Vec<usize> {
+            let is_unread =
+                |column: &usize| group.chunks(*column).is_none() && wanted(scanner.columns[*column].column.id);
+            group.missing.iter().copied().filter(is_unread).collect()
+        };
+        // Only before the filter has run can the row group still be narrowed.
+        if !std::mem::replace(&mut self.has_fetched, true) && !unread(self).is_empty() {
             let rows = self.file.candidate_rows(self.index, self.may_read_in_part()).await?;
             if rows.len() < self.rows {
-                self.narrow(rows.clone());
+                self.narrow(rows);
             }
-            let columns: Vec<_> = self.missing.iter().map(|&column| self.stored(column)).collect();
-            self.chunks = Some(self.file.parquet.fetch_rows(self.index, &columns, rows).await?);
+        }
+        let (unread, start) = (unread(self), self.window.unwrap_or(0));
+        if !unread.is_empty() {
+            let columns: Vec<_> = unread.iter().map(|&column| self.stored(column)).collect();
+            let chunks = self.file.parquet.fetch_rows(self.index, &columns, start..start + self.rows).await?;
+            self.fetched.push((unread, chunks));
         }
         Ok(())
+    }
+
+    fn chunks(&self, column: usize) -> Option<&Chunks> {
+        self.fetched.iter().find(|(columns, _)| columns.contains(&column)).map(|(_, chunks)| chunks)
     }
 
     /// A part cannot be cached, so a local row group that keeps being missed is read whole.
@@ -208,7 +228,7 @@ impl RowGroup {
     }
 
     fn decode(&self, column: usize, selected: Option<&BooleanBuffer>) -> Result<Data> {
-        let chunks = self.chunks.as_ref().expect("missing columns are fetched before they are read");
+        let chunks = self.chunks(column).expect("missing columns are fetched before they are read");
         let windowed = self.window.map(|start| self.within(start, selected));
         let array = self.file.parquet.decode(chunks, self.stored(column), windowed.as_ref().or(selected))?;
         let data = Data::decoded(array, &self.scanner().columns[column].column.ty)?;

@@ -116,7 +116,11 @@ impl Levels {
             self.add_words(nulls.iter().map(|valid| u64::from(valid == key.nulls_first)).collect(), 1);
         }
         if !array.data_type().is_primitive() {
-            return self.0.push(Level::Strings { strings: as_bytes(&array), descending: key.descending });
+            // Side by side, the strings stay in the CPU's cache from one word to the next.
+            return self.0.push(Level::Strings {
+                strings: as_bytes(&Data::Array(array).trimmed().to_array()),
+                descending: key.descending,
+            });
         }
         let flip = if key.descending { u128::MAX >> 1 } else { 1 << 127 };
         for shift in [64, 0] {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, DynComparator, make_comparator};
 use arrow::compute::SortOptions;
-use oribi_types::Result;
+use oribi_types::{Layout, Result};
 
 use super::Sorter;
+use crate::data::hash::as_bytes;
 use crate::data::{Batch, Positions};
 use crate::piece::{Piece, Router, concat_batches, total_rows};
 
@@ -39,7 +40,7 @@ struct Splitters {
     sorter: Arc<Sorter>,
     keys: Vec<ArrayRef>,
     count: usize,
-    /// The first key as ascending integers, if it can be had so.
+    /// Integers that ascend with the first key, if there are such. Only rows that tie on them are compared.
     first_key: Option<Vec<i64>>,
 }
 
@@ -90,9 +91,25 @@ impl Splitters {
 
 fn first_key(sorter: &Sorter, batch: &Batch) -> Option<Vec<i64>> {
     let (id, key) = sorter.keys.first()?;
-    let mut values = batch.column(*id).ints().filter(|ints| ints.nulls().is_none())?.values::<i64>();
+    let column = batch.column(*id);
+    let mut values = if matches!(key.expr.ty.layout(), Layout::Text | Layout::Bytes) {
+        let strings =
+            Some(column.array()).filter(|array| array.null_count() == 0 && !array.data_type().is_primitive())?;
+        as_bytes(&strings).iter().flatten().map(prefix).collect()
+    } else {
+        column.ints().filter(|ints| ints.nulls().is_none())?.values::<i64>()
+    };
     if key.descending {
         values.iter_mut().for_each(|value| *value = !*value);
     }
     Some(values)
+}
+
+/// The first eight bytes, as an integer in their order.
+fn prefix(bytes: &[u8]) -> i64 {
+    let first = bytes
+        .first_chunk::<8>()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+    i64::from_be_bytes(first) ^ i64::MIN
 }
