@@ -60,11 +60,10 @@ impl Builder {
         }
         let mut reservation = self.query.reservation();
         let fits = !pieces.iter().any(Piece::is_spilled) && reservation.resize_if_spare(bytes + rows * 8);
-        if !fits && !joiner.keys.is_empty() && !joiner.is_null_aware {
+        if !fits {
             let probe = self.join_side(&joiner, &join.left, 0).await?.collect(meter).await?;
             return partitioned::join(joiner, pieces, probe).await;
         }
-        reservation.resize(bytes)?;
         let (table, filters) = Table::build(&joiner, load_all(&pieces)?, true).await?;
         drop((pieces, reservation));
 
@@ -73,7 +72,7 @@ impl Builder {
         let mut stream = self.join_side(&joiner, &join.left, 0).await?;
         self.runtime_filters.retain(|id, _| !published.contains(id));
         let probed = table.clone();
-        stream.flat_map(meter, move |batch| probe::probe(probed.clone(), batch));
+        stream.flat_map(meter, move |batch| probe::probe(probed.clone(), batch, None));
         if joiner.tracks_right() {
             let source = Source::of(table.ranges(), meter, move |rows| Ok(in_batches(table.leftovers(rows))));
             stream.append(Stream::new(&self.query, meter, source));

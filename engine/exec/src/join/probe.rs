@@ -1,16 +1,18 @@
 //! Probes a table with a batch of left rows, for every kind of join.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::{AsArray, BooleanArray};
 use arrow::compute::kernels::cmp::not_distinct;
 use oribi_planner::plan::JoinKind;
-use oribi_types::{Layout, Result, bail};
+use oribi_types::{Error, Layout, Result, error};
 
 use super::index::NONE;
 use super::keys::{Coding, null_rows};
 use super::table::Table;
+use super::{Joiner, nulls};
 use crate::data::{BATCH_ROWS, Batch, Bounds, Data, Ints, Offset, Positions, gather, mask};
 use crate::pipeline::{Batches, one};
 
@@ -19,6 +21,9 @@ const UNMATCHED: u8 = 0;
 const MATCHED: u8 = 1;
 const UNKNOWN: u8 = 2;
 
+/// What is known of a batch of left rows that probes several tables, each with part of the right side.
+pub(super) type Outcomes = Arc<[AtomicU8]>;
+
 /// A batch of left rows, part way along their chains of right rows.
 struct Probe {
     table: Arc<Table>,
@@ -26,6 +31,7 @@ struct Probe {
     /// Left rows that have candidates left, and the next of each.
     pending: Pairs,
     outcomes: Vec<u8>,
+    shared: Option<Outcomes>,
 }
 
 #[derive(Default)]
@@ -34,7 +40,8 @@ struct Pairs {
     right: Vec<u32>,
 }
 
-pub(super) fn probe(table: Arc<Table>, batch: Batch) -> Result<Batches> {
+/// With `shared` outcomes it gives only pairs, and leaves the rest to [`settled`].
+pub(super) fn probe(table: Arc<Table>, batch: Batch, shared: Option<Outcomes>) -> Result<Batches> {
     let joiner = &*table.joiner;
     let mut first = match table.rows {
         0 => vec![NONE; batch.rows],
@@ -53,29 +60,29 @@ pub(super) fn probe(table: Arc<Table>, batch: Batch) -> Result<Batches> {
         return Ok(one(Batch::default()));
     }
     let is_one_step = is_exact && !table.index.has_repeats();
-    if is_one_step && matches!(joiner.kind, JoinKind::Left | JoinKind::Single) {
+    if is_one_step && shared.is_none() && matches!(joiner.kind, JoinKind::Left | JoinKind::Single) {
         first.iter_mut().for_each(|row| *row = (*row).min(table.rows as u32));
-        return Ok(one(left_output(&table, &batch).beside(table.right_output(&first.into()))));
+        return Ok(one(left_output(joiner, &batch).beside(table.right_output(&first.into()))));
     }
     let found: Vec<u8> = first.iter().map(|&row| u8::from(row != NONE)).collect();
     if table.is_membership_only {
-        return Ok(one(Probe { table, batch, pending: Pairs::default(), outcomes: found }.finish()));
+        return Probe { table, batch, pending: Pairs::default(), outcomes: found, shared }.finish().map(one);
     }
     let left = mask::positions(&found);
     let right = if left.len() == batch.rows { first } else { gather(&first, &left) };
     if is_one_step && joiner.kind == JoinKind::Inner {
-        return Ok(one(left_output(&table, &batch).keep(&left).beside(table.right_output(&right.into()))));
+        return Ok(one(left_output(joiner, &batch).keep(&left).beside(table.right_output(&right.into()))));
     }
     let outcomes = vec![UNMATCHED; batch.rows];
-    let mut probe = Some(Probe { table, batch, pending: Pairs { left: left.to_vec(), right }, outcomes });
+    let mut probe = Some(Probe { table, batch, pending: Pairs { left: left.to_vec(), right }, outcomes, shared });
     Ok(Box::new(std::iter::from_fn(move || match probe.take_if(|probe| probe.pending.left.is_empty()) {
-        Some(done) => Some(Ok(done.finish())),
+        Some(done) => Some(done.finish()),
         None => probe.as_mut().map(Probe::step),
     })))
 }
 
-fn left_output(table: &Table, batch: &Batch) -> Batch {
-    let columns = table.joiner.left_output.iter().map(|column| (column.id, batch.column(column.id).clone()));
+fn left_output(joiner: &Joiner, batch: &Batch) -> Batch {
+    let columns = joiner.left_output.iter().map(|column| (column.id, batch.column(column.id).clone()));
     Batch::new(batch.rows, columns)
 }
 
@@ -97,7 +104,7 @@ impl Probe {
             }
         } else if joiner.kind == JoinKind::Single {
             if left.iter().any(|&row| std::mem::replace(&mut self.outcomes[row as usize], MATCHED) == MATCHED) {
-                bail!(CardinalityViolation, "more than one row returned by a subquery used as an expression");
+                return Err(second_row());
             }
         } else if joiner.is_existential() || joiner.pads_right() {
             left.iter().for_each(|&row| self.outcomes[row as usize] = MATCHED);
@@ -108,7 +115,7 @@ impl Probe {
         if joiner.is_existential() || matches!(joiner.kind, JoinKind::RightSemi | JoinKind::RightAnti) {
             return Ok(Batch::default());
         }
-        Ok(left_output(table, &self.batch).select(&left).beside(table.right_output(&right)))
+        Ok(left_output(joiner, &self.batch).select(&left).beside(table.right_output(&right)))
     }
 
     /// Advances every pending row by an equal number of steps, so that a row that is settled stops early.
@@ -170,32 +177,45 @@ impl Probe {
     }
 
     /// What the join gives for the left rows once each has seen all its candidates.
-    fn finish(mut self) -> Batch {
+    fn finish(mut self) -> Result<Batch> {
         let (table, joiner) = (&self.table, &*self.table.joiner);
-        let output = left_output(table, &self.batch);
-        let unmatched =
-            |outcomes: &[u8]| mask::positions(&outcomes.iter().map(|outcome| outcome ^ MATCHED).collect::<Vec<_>>());
-        match &joiner.kind {
-            JoinKind::Semi => output.keep(&mask::positions(&self.outcomes)),
-            JoinKind::Anti => output.keep(&unmatched(&self.outcomes)),
-            JoinKind::Left | JoinKind::Full | JoinKind::Single => {
-                let rows = unmatched(&self.outcomes);
-                output.keep(&rows).beside(table.right_output(&vec![table.rows as u32; rows.len()].into()))
-            }
-            JoinKind::Mark { column, .. } => {
-                if table.has_null_key {
-                    self.outcomes
-                        .iter_mut()
-                        .filter(|outcome| **outcome == UNMATCHED)
-                        .for_each(|outcome| *outcome = UNKNOWN);
-                } else if joiner.is_null_aware && table.rows > 0 {
-                    let nulls = null_rows(self.batch.column(joiner.keys[0].id));
-                    nulls.iter().for_each(|&row| self.outcomes[row as usize] = UNKNOWN);
-                }
-                let bounds = Bounds::numbering(2, joiner.is_null_aware || joiner.test.is_some());
-                output.with(*column, Data::Ints(Ints { offsets: u8::wrap(self.outcomes), bounds }, Layout::Bool))
-            }
-            JoinKind::Inner | JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => Batch::default(),
+        if table.has_null_key {
+            self.outcomes.iter_mut().filter(|outcome| **outcome == UNMATCHED).for_each(|outcome| *outcome = UNKNOWN);
+        } else if joiner.is_null_aware && table.rows > 0 {
+            let nulls = null_rows(self.batch.column(joiner.keys[0].id));
+            nulls.iter().for_each(|&row| self.outcomes[row as usize] = UNKNOWN);
         }
+        let Some(shared) = &self.shared else { return Ok(settled(joiner, &self.batch, self.outcomes)) };
+        for (shared, &outcome) in shared.iter().zip(&self.outcomes).filter(|(_, outcome)| **outcome != UNMATCHED) {
+            let had_matched =
+                shared.fetch_update(Relaxed, Relaxed, |known| (known != MATCHED).then_some(outcome)).is_err();
+            if had_matched && joiner.kind == JoinKind::Single {
+                return Err(second_row());
+            }
+        }
+        Ok(Batch::default())
     }
+}
+
+/// What a join gives, beside pairs, for left rows whose outcomes are final.
+pub(super) fn settled(joiner: &Joiner, batch: &Batch, outcomes: Vec<u8>) -> Batch {
+    let output = left_output(joiner, batch);
+    let unmatched = || mask::positions(&outcomes.iter().map(|outcome| outcome ^ MATCHED).collect::<Vec<_>>());
+    match &joiner.kind {
+        JoinKind::Semi => output.keep(&mask::positions(&outcomes)),
+        JoinKind::Anti => output.keep(&unmatched()),
+        JoinKind::Left | JoinKind::Full | JoinKind::Single => {
+            let rows = unmatched();
+            output.keep(&rows).beside(nulls(&joiner.right_output, rows.len()))
+        }
+        JoinKind::Mark { column, .. } => {
+            let bounds = Bounds::numbering(2, joiner.is_null_aware || joiner.test.is_some());
+            output.with(*column, Data::Ints(Ints { offsets: u8::wrap(outcomes), bounds }, Layout::Bool))
+        }
+        JoinKind::Inner | JoinKind::Right | JoinKind::RightSemi | JoinKind::RightAnti => Batch::default(),
+    }
+}
+
+fn second_row() -> Error {
+    error!(CardinalityViolation, "more than one row returned by a subquery used as an expression")
 }
