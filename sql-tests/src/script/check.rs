@@ -25,7 +25,7 @@ pub(super) enum Fault {
 pub(super) struct Failure {
     pub fault: Fault,
     pub detail: String,
-    location: String,
+    pub location: String,
     sql: String,
 }
 

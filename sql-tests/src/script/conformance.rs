@@ -15,6 +15,12 @@ use crate::{Mode, Server};
 /// How many failures of each kind are listed, unless all are asked for.
 const FAILURES_SHOWN: usize = 40;
 
+/// Queries with more than one right answer. Another than the recorded one is no pass, but is not wrong either.
+const UNDETERMINED: &[&str] = &[
+    // The first and last of two NULL peers, which PostgreSQL's sort happens to exchange.
+    "window.slt:3032",
+];
+
 #[derive(Clone, Default)]
 pub struct Selection {
     /// File names without their extension; all if empty.
@@ -51,8 +57,9 @@ pub fn run(folder: &Path, mode: Mode, least_rate: f64, selection: &Selection) ->
     }
 
     let shown = if selection.verbose { usize::MAX } else { FAILURES_SHOWN };
-    let [wrong, bugs, errors] = [Fault::WrongAnswer, Fault::Bug, Fault::ClearError]
+    let [mut wrong, bugs, errors] = [Fault::WrongAnswer, Fault::Bug, Fault::ClearError]
         .map(|fault| failures.iter().filter(|failure| failure.fault == fault).collect::<Vec<_>>());
+    wrong.retain(|failure| !UNDETERMINED.contains(&failure.location.as_str()));
     print_grouped("clear errors", &errors, selection.verbose);
     print_grouped("bugs", &bugs, selection.verbose);
     println!("== {} wrong answers", wrong.len());
