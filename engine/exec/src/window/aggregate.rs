@@ -7,7 +7,7 @@ use oribi_functions::Accumulator;
 use oribi_planner::plan::WindowCall;
 use oribi_types::{Result, bail};
 
-use super::frame::Frames;
+use super::frame::{Frames, running_count};
 use super::{Input, prefix, sliding};
 
 /// Frames that between them hold each row no more often than this are added up one by one.
@@ -31,6 +31,9 @@ pub(super) fn evaluate(call: &WindowCall, mut frames: Frames, input: &Input) -> 
         false => sliding::accumulate(&aggregation, &frames)?,
     };
     let results = accumulator.finish(frames.count())?;
+    if frames.count() == input.rows {
+        return Ok(results);
+    }
     if let Some(lists) = results.as_list_opt::<i32>() {
         // Unlike a string, a list is copied for each row that has it.
         let element_bytes = lists.values().get_buffer_memory_size().div_ceil(lists.values().len().max(1));
@@ -61,7 +64,7 @@ impl<'a> Aggregation<'a> {
         };
         let Some(condition) = &call.filter else { return evaluate(*input) };
         let passes = input.evaluate(condition)?.as_boolean().clone();
-        frames.renumber(&prefix::running_count(passes.iter().map(|passes| passes == Some(true))));
+        frames.renumber(&running_count(passes.iter().map(|passes| passes == Some(true))));
         let column = |id| filter(&(input.column)(id), &passes).expect("a column is as long as its filter");
         evaluate(Input { rows: passes.true_count(), column: &column, context: input.context })
     }

@@ -43,9 +43,10 @@ impl Side {
 
 impl Frames {
     pub fn new(frame: &Frame, order_by: &[SortKey], partitions: &Partitions, input: &Input) -> Result<Frames> {
-        let starts = edges(frame.units, &frame.start, Side::Start, order_by, partitions, input)?;
-        let ends = edges(frame.units, &frame.end, Side::End, order_by, partitions, input)?;
-        let whole: Part = starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect();
+        let mut whole = vec![0..0; partitions.rows()];
+        for (side, bound) in [(Side::Start, &frame.start), (Side::End, &frame.end)] {
+            find_edges(frame.units, bound, order_by, Edges { side, partitions, frames: &mut whole }, input)?;
+        }
         let within = |wanted: &dyn Fn(&Place) -> Range<u32>| {
             partitions.map(|place| {
                 let (frame, wanted) = (&whole[place.row as usize], wanted(place));
@@ -95,43 +96,72 @@ impl Frames {
     }
 }
 
-/// For each row, the first row of its frame, or the row after the last.
-fn edges(
-    units: FrameUnits,
-    bound: &FrameBound,
-    side: Side,
-    order_by: &[SortKey],
-    partitions: &Partitions,
-    input: &Input,
-) -> Result<Vec<u32>> {
-    let (expr, preceding) = match bound {
-        FrameBound::Unbounded => return Ok(partitions.map(|place| side.of(place.partition()))),
-        FrameBound::CurrentRow if units == FrameUnits::Rows => {
-            return Ok(partitions.map(|place| side.of(place.row..place.row + 1)));
+/// One side of every row's frame, to be filled in: the starts first, and then the ends.
+pub(super) struct Edges<'a> {
+    pub side: Side,
+    partitions: &'a Partitions,
+    frames: &'a mut Part,
+}
+
+impl Edges<'_> {
+    /// `edge` gives the first row of a frame, or the row after its last.
+    pub fn set(self, mut edge: impl FnMut(&Place) -> u32) {
+        self.partitions.for_each(|place| {
+            let frame = &mut self.frames[place.row as usize];
+            match self.side {
+                Side::Start => frame.start = edge(place),
+                Side::End => frame.end = edge(place).max(frame.start),
+            }
+        });
+    }
+}
+
+fn find_edges(units: FrameUnits, bound: &FrameBound, order_by: &[SortKey], edges: Edges, input: &Input) -> Result<()> {
+    let side = edges.side;
+    match bound {
+        FrameBound::Unbounded => edges.set(|place| side.of(place.partition())),
+        FrameBound::CurrentRow if units == FrameUnits::Rows => edges.set(|place| side.of(place.row..place.row + 1)),
+        FrameBound::CurrentRow => edges.set(|place| side.of(place.peers())),
+        FrameBound::Preceding(expr) | FrameBound::Following(expr) => {
+            let value = value_at(&Input { rows: 1, ..*input }.evaluate(expr)?, 0);
+            if value.is_null() {
+                bail!(NullValueNotAllowed, "frame {} offset must not be null", side.adjective());
+            }
+            let offset = Offset { expr, value, preceding: matches!(bound, FrameBound::Preceding(_)) };
+            match units {
+                FrameUnits::Range => range::find_edges(&order_by[0], &offset, edges, input)?,
+                _ => count_to_edges(units, &offset, edges)?,
+            }
         }
-        FrameBound::CurrentRow => return Ok(partitions.map(|place| side.of(place.peers()))),
-        FrameBound::Preceding(expr) => (expr, true),
-        FrameBound::Following(expr) => (expr, false),
-    };
-    let value = value_at(&Input { rows: 1, ..*input }.evaluate(expr)?, 0);
-    if value.is_null() {
-        bail!(NullValueNotAllowed, "frame {} offset must not be null", side.adjective());
     }
-    if units == FrameUnits::Range {
-        return range::edges(&order_by[0], &Offset { expr, value, preceding }, side, partitions, input);
-    }
-    let Some(distance) = value.as_integer().filter(|distance| *distance >= 0) else {
-        bail!(InvalidPrecedingOrFollowingSize, "frame {} offset must not be negative", side.adjective());
+    Ok(())
+}
+
+/// For an offset in rows or peer groups.
+fn count_to_edges(units: FrameUnits, offset: &Offset, edges: Edges) -> Result<()> {
+    let Some(distance) = offset.value.as_integer().filter(|distance| *distance >= 0) else {
+        bail!(InvalidPrecedingOrFollowingSize, "frame {} offset must not be negative", edges.side.adjective());
     };
     // No partition is longer than this, and it leaves room to add.
     let distance = distance.min(u32::MAX.into()) as i64;
-    let step = if preceding { -distance } else { distance } + i64::from(side == Side::End);
-    Ok(match units {
-        FrameUnits::Rows => partitions.map(|place| {
+    let step = if offset.preceding { -distance } else { distance } + i64::from(edges.side == Side::End);
+    match units {
+        FrameUnits::Rows => edges.set(|place| {
             (i64::from(place.row) + step).clamp(place.partition().start.into(), place.partition().end.into()) as u32
         }),
-        _ => partitions.map(|place| {
+        _ => edges.set(|place| {
             place.group_starts[(place.group as i64 + step).clamp(0, place.group_starts.len() as i64 - 1) as usize]
         }),
-    })
+    }
+    Ok(())
+}
+
+/// For each position from the first to one past the last, how many items before it are true.
+pub(super) fn running_count(items: impl Iterator<Item = bool>) -> Vec<u32> {
+    let mut count = 0;
+    let counts = items.map(|item| {
+        count += u32::from(item);
+        count
+    });
+    std::iter::once(0).chain(counts).collect()
 }

@@ -40,7 +40,11 @@ impl Partitions {
     pub fn find(window: &Window, input: &Input) -> Result<Partitions> {
         let new_partition = changes(window.partition_by.iter(), input)?;
         let new_group = &changes(window.order_by.iter().map(|key| &key.expr), input)? | &new_partition;
-        let (mut group_starts, mut first_groups) = (vec![0], vec![0]);
+        let [mut group_starts, mut first_groups] = [&new_group, &new_partition].map(|changes| {
+            let mut starts = Vec::with_capacity(changes.count_set_bits() + 2);
+            starts.push(0);
+            starts
+        });
         for previous in new_group.set_indices() {
             if new_partition.value(previous) {
                 first_groups.push(group_starts.len() as u32);
@@ -52,16 +56,24 @@ impl Partitions {
         Ok(Partitions { group_starts, first_groups })
     }
 
-    /// Calls `f` on each row in order.
+    pub fn rows(&self) -> usize {
+        self.group_starts[self.group_starts.len() - 1] as usize
+    }
+
     pub fn map<T>(&self, mut f: impl FnMut(&Place) -> T) -> Vec<T> {
-        let mut results = Vec::with_capacity(self.group_starts[self.group_starts.len() - 1] as usize);
+        let mut results = Vec::with_capacity(self.rows());
+        self.for_each(|place| results.push(f(place)));
+        results
+    }
+
+    /// Visits the rows in order.
+    pub fn for_each(&self, mut f: impl FnMut(&Place)) {
         for groups in self.first_groups.windows(2) {
             let group_starts = &self.group_starts[groups[0] as usize..=groups[1] as usize];
             for (group, rows) in group_starts.windows(2).enumerate() {
-                results.extend((rows[0]..rows[1]).map(|row| f(&Place { row, group_starts, group })));
+                (rows[0]..rows[1]).for_each(|row| f(&Place { row, group_starts, group }));
             }
         }
-        results
     }
 }
 

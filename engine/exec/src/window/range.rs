@@ -13,8 +13,7 @@ use oribi_types::numeric::Numeric;
 use oribi_types::{Error, Result, Type, Value, bail};
 
 use super::Input;
-use super::frame::{Offset, Side};
-use super::partitions::Partitions;
+use super::frame::{Edges, Offset, Side};
 
 /// Each row's key and its limit, in one [`comparable`] form. The limit of a NULL is NULL.
 type Limits = (ArrayRef, ArrayRef);
@@ -27,13 +26,8 @@ struct Shift {
     is_lower: bool,
 }
 
-pub(super) fn edges(
-    key: &SortKey,
-    offset: &Offset,
-    side: Side,
-    partitions: &Partitions,
-    input: &Input,
-) -> Result<Vec<u32>> {
+pub(super) fn find_edges(key: &SortKey, offset: &Offset, edges: Edges, input: &Input) -> Result<()> {
+    let side = edges.side;
     let shift =
         Shift { subtracts: offset.preceding != key.descending, is_lower: (side == Side::Start) != key.descending };
     let (keys, limits) = match (&key.expr.ty, &offset.value) {
@@ -48,7 +42,7 @@ pub(super) fn edges(
     let compare = make_comparator(&keys, &limits, order)?;
     // Months and daylight saving can make a limit step back. As in PostgreSQL, the edge then stays where it is.
     let mut edge = 0;
-    Ok(partitions.map(|place| {
+    edges.set(|place| {
         let is_passed = |row: u32| match compare(row as usize, place.row as usize) {
             order if side == Side::Start => order.is_lt(),
             order => order.is_le(),
@@ -58,7 +52,8 @@ pub(super) fn edges(
             edge += 1;
         }
         edge
-    }))
+    });
+    Ok(())
 }
 
 fn require_size(is_valid: bool) -> Result<()> {

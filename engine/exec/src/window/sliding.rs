@@ -20,8 +20,7 @@ use oribi_functions::Accumulator;
 use oribi_types::Result;
 
 use super::aggregate::{Aggregation, Picks};
-use super::frame::Frames;
-use super::prefix::running_count;
+use super::frame::{Frames, running_count};
 
 /// Gives an accumulator with a group for each frame.
 pub(super) fn accumulate(aggregation: &Aggregation, frames: &Frames) -> Result<Box<dyn Accumulator>> {

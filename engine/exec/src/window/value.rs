@@ -1,13 +1,13 @@
 //! Functions that give the value of another row.
 
-use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
+use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array, new_null_array};
 use arrow::compute::{interleave, take};
 use oribi_functions::Expr;
 use oribi_types::{Result, bail};
 
 use super::Input;
 use super::frame::Frames;
-use super::partitions::Partitions;
+use super::partitions::{Partitions, Place};
 
 /// `lead(value [, distance [, default]])`, or with a `direction` of -1, `lag`.
 pub(super) fn neighbour(
@@ -19,18 +19,22 @@ pub(super) fn neighbour(
     let values = input.evaluate(&arguments[0])?;
     let distances = arguments.get(1).map(|distance| input.integers(distance)).transpose()?;
     let distance = |row: usize| distances.as_ref().map_or(Some(1), |all| all.is_valid(row).then(|| all.value(row)));
-    let neighbours = partitions.map(|place| {
+    let neighbour = |place: &Place| {
         let neighbour = i64::from(place.row) + direction * distance(place.row as usize)?;
         u32::try_from(neighbour).ok().filter(|neighbour| place.partition().contains(neighbour))
-    });
-    let Some(default) = arguments.get(2) else { return Ok(take(&values, &UInt32Array::from(neighbours), None)?) };
-    let null = arrow::array::new_null_array(values.data_type(), 1);
-    let sources = neighbours.into_iter().enumerate().map(|(row, neighbour)| match neighbour {
+    };
+    let Some(default) = arguments.get(2) else {
+        let mut neighbours = UInt32Array::builder(input.rows);
+        partitions.for_each(|place| neighbours.append_option(neighbour(place)));
+        return Ok(take(&values, &neighbours.finish(), None)?);
+    };
+    let null = new_null_array(values.data_type(), 1);
+    let sources = partitions.map(|place| match neighbour(place) {
         Some(neighbour) => (0, neighbour as usize),
-        None if distance(row).is_some() => (1, row),
+        None if distance(place.row as usize).is_some() => (1, place.row as usize),
         None => (2, 0),
     });
-    Ok(interleave(&[&values, &input.evaluate(default)?, &null], &sources.collect::<Vec<_>>())?)
+    Ok(interleave(&[&values, &input.evaluate(default)?, &null], &sources)?)
 }
 
 pub(super) fn first(values: &ArrayRef, frames: &Frames) -> Result<ArrayRef> {
