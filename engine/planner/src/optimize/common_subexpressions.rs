@@ -13,7 +13,7 @@ use oribi_functions::{Column, ColumnId, Expr, ExprKind};
 use oribi_types::{Result, Type};
 
 use super::Optimizer;
-use super::exprs::{contains, is_trivial, replace};
+use super::exprs::{contains, is_lazy, replace};
 use crate::plan::{Branch, Node, Plan};
 
 pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
@@ -46,7 +46,7 @@ fn find_repeated(plan: &Plan) -> Vec<&Expr> {
         _ => return Vec::new(),
     };
     let is_costly =
-        |part: &Expr| matches!(part.kind, ExprKind::Call(..)) || part.ty == Type::Numeric && !is_trivial(part);
+        |part: &Expr| matches!(part.kind, ExprKind::Call(..)) || part.ty == Type::Numeric && matches!(part.kind, ExprKind::Arithmetic(..));
     let mut uses = HashMap::<&Expr, usize>::default();
     for expr in plan.exprs() {
         expr.walk(&mut |part| {
@@ -63,7 +63,7 @@ fn find_repeated(plan: &Plan) -> Vec<&Expr> {
                 repeated.push(expr);
             }
         } else {
-            certain.extend(expr.children().into_iter().take(if super::exprs::is_lazy(expr) { 1 } else { usize::MAX }));
+            certain.extend(expr.children().into_iter().take(if is_lazy(expr) { 1 } else { usize::MAX }));
         }
     }
     repeated

@@ -10,7 +10,7 @@
 use oribi_functions::{Arithmetic, Expr, ExprKind};
 use oribi_types::Type;
 
-use crate::optimize::exprs::{coalesce, is_null, not, null};
+use crate::optimize::exprs::{MAX_INLINED_NODES, coalesce, is_null, not, null};
 
 /// Beyond this, the parts cost more than `numeric` does.
 const MAX_PARTS: usize = 3;
@@ -88,5 +88,5 @@ fn arithmetic(operator: Arithmetic, left: &[Expr], right: &[Expr]) -> Option<Vec
     // Every operator could otherwise double the size of the expression.
     let mut nodes = 0;
     parts.iter().for_each(|part| part.walk(&mut |_| nodes += 1));
-    (nodes <= crate::optimize::exprs::MAX_INLINED_NODES).then_some(parts)
+    (nodes <= MAX_INLINED_NODES).then_some(parts)
 }

@@ -16,7 +16,7 @@ use oribi_types::{Type, Value};
 pub use keys::{KeyDomain, composite_domain};
 
 use super::Observations;
-use crate::plan::{Branch, Node, Plan, SharedId};
+use crate::plan::{Branch, Node, Plan, SetCall, SharedId};
 
 /// Estimates stay finite however many tables are multiplied.
 const MAX_ROWS: f64 = 1e30;
@@ -80,11 +80,6 @@ impl Facts {
     pub fn distinct_in(&self, rows: f64) -> f64 {
         self.distinct.min(rows).max(1.0)
     }
-}
-
-/// How many of `values` equally likely values turn up in `draws`.
-fn drawn(values: f64, draws: f64) -> f64 {
-    -values * (-draws / values).exp_m1()
 }
 
 pub fn clamped(rows: f64) -> f64 {
@@ -239,7 +234,7 @@ impl<'a> Estimator<'a> {
             }
         }
         let combinations = clamped(sources.iter().map(|(_, values)| values).product());
-        clamped(drawn(combinations, rows))
+        clamped(combinations.min(rows))
     }
 }
 
@@ -266,7 +261,7 @@ fn calendar_values(call: &Expr, input: &Expr, facts: &Facts) -> Option<f64> {
     units.iter().find(|(name, _)| unit.eq_ignore_ascii_case(name)).map(|(_, length)| days / length + 1.0)
 }
 
-fn series_length(call: &crate::plan::SetCall) -> f64 {
+fn series_length(call: &SetCall) -> f64 {
     let number = |position: usize| Some(call.arguments.get(position)?.as_literal()?.as_integer()? as f64);
     match (call.function.name(), number(0), number(1)) {
         ("generate_series", Some(first), Some(last)) if call.arguments[0].ty.is_integer() => {

@@ -2,7 +2,7 @@
 
 use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
 
-use crate::optimize::exprs::{bigint, extract, null, rejects_nulls, require};
+use crate::optimize::exprs::{into_conjuncts, bigint, extract, null, rejects_nulls, require};
 use crate::optimize::properties::{
     column_never_null, has_exactly_one_row, is_unique, matches_at_most_once, never_null_given,
 };
@@ -83,7 +83,7 @@ fn tighten_comparisons(Join { kind, left, right, conditions, .. }: &mut Join) {
     let never_null = |column: ColumnId| column_never_null(left, column) || column_never_null(right, column);
     if let JoinKind::Mark { test, .. } = kind {
         let test = test.take_if(|test| never_null_given(test, &never_null));
-        conditions.extend(test.into_iter().flat_map(crate::optimize::exprs::into_conjuncts));
+        conditions.extend(test.into_iter().flat_map(into_conjuncts));
     }
     for condition in conditions {
         if let ExprKind::Compare(comparison @ Comparison::NotDistinct, a, b) = &mut condition.kind

@@ -18,7 +18,7 @@ use oribi_types::Result;
 
 pub use self::implied::implied_by_or;
 use super::Optimizer;
-use super::exprs::{add_new, can_inline, extract, inline, into_conjuncts, replace, require, respects_equality};
+use super::exprs::{contains, add_new, can_inline, extract, inline, into_conjuncts, replace, require, respects_equality};
 use super::properties::never_null;
 use crate::plan::{Branch, ColumnSet, Node, Plan};
 
@@ -126,7 +126,7 @@ impl Pusher<'_> {
 
     fn push_scan(self, plan: &mut Plan, mut predicates: Vec<Expr>) {
         let is_null_test = |expr: &Expr| matches!(expr.kind, ExprKind::IsNull(_));
-        let tests = extract(&mut predicates, |predicate| super::exprs::contains(predicate, &is_null_test));
+        let tests = extract(&mut predicates, |predicate| contains(predicate, &is_null_test));
         let tests = self.rewritten(tests, &|predicate| {
             replace(predicate, &mut |part| {
                 let ExprKind::IsNull(tested) = &part.kind else { return None };

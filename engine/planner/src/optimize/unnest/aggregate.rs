@@ -6,7 +6,7 @@ use oribi_types::column::value_at;
 use oribi_types::{Result, Type};
 
 use super::domain::{Domain, Keyed, same_keys};
-use crate::optimize::exprs::{coalesce, needs_guard, null};
+use crate::optimize::exprs::{inline, coalesce, needs_guard, null};
 use crate::plan::{Aggregate, AggregateCall, Branch, JoinKind, Node, Plan};
 
 /// An aggregate without groups, computed for the members that have rows.
@@ -95,7 +95,7 @@ impl Domain<'_, '_> {
             copies.push((source.id, column.expr()));
             columns.push(column);
         }
-        aggregate.exprs_mut().into_iter().for_each(|expr| crate::optimize::exprs::inline(expr, &copies));
+        aggregate.exprs_mut().into_iter().for_each(|expr| inline(expr, &copies));
         for (_, call) in &mut aggregate.calls {
             call.filter = Some(Expr::all([real.expr()].into_iter().chain(call.filter.take()).collect()));
         }
