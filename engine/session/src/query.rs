@@ -105,7 +105,7 @@ pub async fn explain(statement: &Statement, options: &ExplainOptions, job: &mut 
         times.push(("Execution Time", start.elapsed()));
         profile = run.profile();
     }
-    let mut lines = explain::explain(&fragment, profile.as_ref(), options.format, job.context.style());
+    let mut lines = explain::explain(&fragment, profile.as_ref(), options, job.context.style());
     if options.summary {
         add_times(&mut lines, &times, options.format);
     }

@@ -3,6 +3,7 @@
 mod expr;
 mod node;
 
+use bytesize::ByteSize;
 use oribi_types::text::Style;
 use serde_json::{Map, Value, json};
 
@@ -10,6 +11,7 @@ use self::expr::Printer;
 use self::node::Description;
 use crate::optimize::cost;
 use crate::plan::{Fragment, Ids, NodeProfile, Plan, Profile};
+use crate::sql::ExplainOptions;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -18,23 +20,22 @@ pub enum Format {
 }
 
 /// The rows of `EXPLAIN`, with what was measured if there is a `profile`.
-pub fn explain(fragment: &Fragment, profile: Option<&Profile>, format: Format, style: &Style) -> Vec<String> {
+pub fn explain(fragment: &Fragment, profile: Option<&Profile>, options: &ExplainOptions, style: &Style) -> Vec<String> {
     let printer = Printer::new(&fragment.plan, &fragment.ids, style);
-    let root = Entry::new(&fragment.plan, &printer, &mut profile.into_iter().flat_map(|profile| &profile.nodes));
-    let memory = cost::memory(&fragment.plan);
-    match format {
+    let mut profiles = profile.into_iter().flat_map(|profile| &profile.nodes);
+    let root = Entry::new(&fragment.plan, &printer, options, &mut profiles);
+    let estimated = options.costs.then(|| ("Estimated Memory", cost::memory(&fragment.plan) as u64));
+    let totals = estimated.into_iter().chain(profile.map(|profile| ("Peak Memory", profile.peak_memory)));
+    match options.format {
         Format::Text => {
             let mut lines = Vec::new();
-            root.write(0, true, &mut lines);
-            lines.push(format!("Estimated Memory: {}", bytes(memory)));
-            lines.extend(profile.map(|profile| format!("Peak Memory: {}", bytes(profile.peak_memory as f64))));
+            root.write(0, &mut lines);
+            lines.extend(totals.map(|(label, bytes)| format!("{label}: {}", ByteSize(bytes))));
             lines
         }
         Format::Json => {
-            let mut query = json!({ "Plan": root.json(), "Estimated Memory": memory.round() });
-            if let Some(profile) = profile {
-                query["Peak Memory"] = profile.peak_memory.into();
-            }
+            let mut query = json!({ "Plan": root.json() });
+            totals.for_each(|(label, bytes)| query[label] = bytes.into());
             vec![format!("{:#}", json!([query]))]
         }
     }
@@ -42,23 +43,30 @@ pub fn explain(fragment: &Fragment, profile: Option<&Profile>, format: Format, s
 
 /// The lines of a plan at any stage, without estimates.
 pub fn outline(plan: &Plan, ids: &Ids, style: &Style) -> Vec<String> {
+    const PLAIN: ExplainOptions =
+        ExplainOptions { analyze: false, verbose: false, costs: false, timing: false, summary: false, format: Format::Text };
     let mut lines = Vec::new();
-    Entry::new(plan, &Printer::new(plan, ids, style), &mut std::iter::empty()).write(0, false, &mut lines);
+    Entry::new(plan, &Printer::new(plan, ids, style), &PLAIN, &mut std::iter::empty()).write(0, &mut lines);
     lines
 }
 
 struct Entry<'a> {
     plan: &'a Plan,
+    options: &'a ExplainOptions,
     description: Description,
     measured: Option<&'a NodeProfile>,
     inputs: Vec<Entry<'a>>,
 }
 
 impl<'a> Entry<'a> {
-    fn new(plan: &'a Plan, printer: &Printer, profiles: &mut dyn Iterator<Item = &'a NodeProfile>) -> Self {
+    fn new(plan: &'a Plan, printer: &Printer, options: &'a ExplainOptions, profiles: &mut dyn Iterator<Item = &'a NodeProfile>) -> Self {
         let measured = profiles.next();
-        let inputs = plan.inputs().into_iter().map(|input| Entry::new(input, printer, profiles)).collect();
-        Entry { plan, description: printer.describe(plan), measured, inputs }
+        let inputs = plan.inputs().into_iter().map(|input| Entry::new(input, printer, options, profiles)).collect();
+        Entry { plan, options, description: printer.describe(plan, options.verbose), measured, inputs }
+    }
+
+    fn milliseconds(&self) -> Option<f64> {
+        self.measured.filter(|_| self.options.timing).map(|measured| measured.time.as_secs_f64() * 1e3)
     }
 
     fn details(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -67,22 +75,23 @@ impl<'a> Entry<'a> {
         planned.chain(measured.map(|(label, value)| (label.as_str(), value.as_str())))
     }
 
-    fn write(&self, depth: usize, estimates: bool, lines: &mut Vec<String>) {
+    fn write(&self, depth: usize, lines: &mut Vec<String>) {
         let indent = "    ".repeat(depth);
         let mut line = indent[..indent.len().saturating_sub(3)].to_owned() + if depth > 0 { "-> " } else { "" };
         line += &self.description.title;
         if let Some(relation) = &self.description.relation {
             line += &format!(" on {relation}");
         }
-        if estimates {
+        if self.options.costs {
             line += &format!("  ({})", self.estimates());
         }
         if let Some(measured) = self.measured {
-            line += &format!(" (actual rows={} time={:.3} ms)", measured.rows, measured.time.as_secs_f64() * 1e3);
+            let time = self.milliseconds().map(|time| format!(" time={time:.3} ms"));
+line += &format!(" (actual rows={}{})", measured.rows, time.unwrap_or_default());
         }
         lines.push(line);
         lines.extend(self.details().map(|(label, value)| format!("{indent}  {label}: {value}")));
-        self.inputs.iter().for_each(|input| input.write(depth + 1, estimates, lines));
+        self.inputs.iter().for_each(|input| input.write(depth + 1, lines));
     }
 
     fn estimates(&self) -> String {
@@ -93,7 +102,7 @@ impl<'a> Entry<'a> {
             text += &format!(" (filtered from {unfiltered})");
         }
         if memory > 0.0 {
-            text += &format!(" memory={}", bytes(memory));
+            text += &format!(" memory={}", ByteSize(memory as u64));
         }
         text
     }
@@ -106,13 +115,17 @@ impl<'a> Entry<'a> {
         if let Some(relation) = &self.description.relation {
             set("Relation Name", relation.as_str().into());
         }
-        set("Total Cost", cost::total(self.plan).round().into());
-        set("Plan Rows", self.plan.rows.round().into());
-        set("Unfiltered Rows", self.plan.unfiltered_rows.round().into());
-        set("Plan Memory", cost::own_memory(self.plan).round().into());
+        if self.options.costs {
+            set("Total Cost", cost::total(self.plan).round().into());
+            set("Plan Rows", (self.plan.rows.round() as u64).into());
+            set("Unfiltered Rows", (self.plan.unfiltered_rows.round() as u64).into());
+            set("Plan Memory", (cost::own_memory(self.plan) as u64).into());
+        }
         if let Some(measured) = self.measured {
             set("Actual Rows", measured.rows.into());
-            set("Actual Time", (measured.time.as_secs_f64() * 1e3).into());
+        }
+        if let Some(time) = self.milliseconds() {
+            set("Actual Time", time.into());
         }
         for (label, value) in self.details() {
             set(label, value.into());
@@ -122,8 +135,4 @@ impl<'a> Entry<'a> {
         }
         object.into()
     }
-}
-
-fn bytes(count: f64) -> String {
-    bytesize::ByteSize(count as u64).to_string()
 }

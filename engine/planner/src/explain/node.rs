@@ -13,7 +13,7 @@ pub struct Description {
 }
 
 impl Printer<'_> {
-    pub fn describe(&self, plan: &Plan) -> Description {
+    pub fn describe(&self, plan: &Plan, verbose: bool) -> Description {
         let names = |ids: &mut dyn Iterator<Item = ColumnId>| ids.map(|id| self.column(id)).join(", ");
         let given = || ("Columns", names(&mut plan.columns().iter().map(|column| column.id)));
         let optional = |expr: &Option<Expr>| self.list(expr);
@@ -75,6 +75,7 @@ impl Printer<'_> {
             }
             Node::Shared { id, .. } => (format!("Read S{}", id.0), vec![given()]),
         };
+        details.extend(verbose.then(|| ("Output", given().1)));
         details.retain(|(_, value)| !value.is_empty());
         let relation = if let Node::Scan(scan) = &plan.node { Some(scan.table.name.clone()) } else { None };
         Description { title, relation, details }

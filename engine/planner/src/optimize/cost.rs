@@ -3,11 +3,12 @@
 use oribi_functions::Expr;
 use oribi_types::Layout;
 
-use crate::plan::{JoinKind, Node, Plan};
+use super::exprs::is_trivial;
+use crate::plan::{AggregateCall, ColumnSet, JoinKind, Node, Plan};
 
 /// Reading one column of one row, or testing it with one filter.
 const READ: f64 = 0.25;
-const BUILD: f64 = 5.0;
+const BUILD: f64 = 4.0;
 /// Building a table that holds only keys.
 const BUILD_KEYS: f64 = 2.5;
 const STORE_BYTE: f64 = 0.05;
@@ -35,16 +36,20 @@ pub(super) struct JoinCost {
     pub build: f64,
 }
 
-pub(super) fn join(kind: &JoinKind, keyed: bool, probe_rows: f64, build_rows: f64, rows: f64) -> JoinCost {
+pub(super) fn join(kind: &JoinKind, keyed: bool, probe_rows: f64, build_rows: f64, width: f64, rows: f64) -> JoinCost {
     let per_probe = if keyed { cache_misses(build_rows) } else { build_rows };
-    let per_build = if kind.gives_right() { BUILD } else { BUILD_KEYS };
+    let per_build = if kind.gives_right() { BUILD + width * STORE_BYTE } else { BUILD_KEYS };
     JoinCost { probe: probe_rows * per_probe + rows * EMIT, build: build_rows * per_build * cache_misses(build_rows) }
 }
 
 /// Finding each row's group and updating it. Integer keys pack into a word; others are hashed and compared.
-pub(super) fn grouping<'a>(rows: f64, groups: f64, keys: impl Iterator<Item = &'a Expr>, calls: usize) -> f64 {
+pub(super) fn grouping<'a>(rows: f64, groups: f64, keys: impl Iterator<Item = &'a Expr>, calls: impl Iterator<Item = &'a AggregateCall>) -> f64 {
     let key = |key: &Expr| if key.ty.orders_as_integer() || groups < FEW_GROUPS { INTEGER_KEY } else { OTHER_KEY };
-    rows * (keys.map(key).sum::<f64>() + calls as f64 * UPDATE) * cache_misses(groups)
+    let update = |call: &AggregateCall| {
+        let is_computed = call.filter.is_some() || !call.arguments.iter().all(is_trivial);
+        if is_computed { 3.0 * UPDATE } else { UPDATE }
+    };
+    rows * (keys.map(key).sum::<f64>() + calls.map(update).sum::<f64>()) * cache_misses(groups)
 }
 
 pub(super) fn new_groups(groups: f64) -> f64 {
@@ -71,24 +76,24 @@ pub(super) fn own(plan: &Plan) -> f64 {
             (tested + plan.rows * scan.columns.len() as f64) * READ
         }
         Node::Join(it) => {
-            let cost = join(&it.kind, !it.keys.is_empty(), it.left.rows, it.right.rows, plan.rows);
+            let cost = join(&it.kind, !it.keys.is_empty(), it.left.rows, it.right.rows, payload(&it.right), plan.rows);
             cost.probe + cost.build
         }
         Node::Aggregate(it) => {
-            grouping(it.input.rows, plan.rows, it.groups.iter().map(|(_, key)| key), it.calls.len())
+            grouping(it.input.rows, plan.rows, it.groups.iter().map(|(_, key)| key), it.calls.iter().map(|(_, call)| call))
                 + new_groups(plan.rows)
         }
         Node::Sort { input, .. } => input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Window(window) => window.input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Filter { input, predicates } => input.rows * READ * predicates.len() as f64,
-        Node::With { definition, .. } => definition.plan.rows * STORE_BYTE * width(&definition.plan),
+        Node::With { definition, .. } => definition.plan.rows * STORE_BYTE * payload(&definition.plan),
         Node::Union { .. } | Node::Limit { .. } => 0.0,
         _ => plan.rows * EMIT,
     }
 }
 
-/// The bytes of one row's values.
-fn width(plan: &Plan) -> f64 {
+/// The bytes of one row's values, but for those that a scan's filters read: mostly nothing else does.
+pub(super) fn payload(plan: &Plan) -> f64 {
     let width = |layout| match layout {
         Layout::Bool | Layout::I16 | Layout::I32 | Layout::F32 => 4.0,
         Layout::I64 | Layout::F64 => 8.0,
@@ -96,12 +101,16 @@ fn width(plan: &Plan) -> f64 {
         Layout::Text | Layout::Bytes => 32.0,
         Layout::List | Layout::Struct => 1024.0,
     };
-    plan.columns().iter().map(|column| width(column.ty.layout())).sum()
+    let mut filtered = ColumnSet::default();
+    if let Node::Scan(scan) = &plan.node {
+        scan.filters.iter().for_each(|filter| filtered.add_reads(filter));
+    }
+    plan.columns().iter().filter(|it| !filtered.contains(it.id)).map(|column| width(column.ty.layout())).sum()
 }
 
 /// The bytes that this node holds at its fullest.
 pub fn own_memory(plan: &Plan) -> f64 {
-    let held = |rows: &Plan| rows.rows * (BYTES_PER_ENTRY + width(rows));
+    let held = |rows: &Plan| rows.rows * (BYTES_PER_ENTRY + payload(rows));
     match &plan.node {
         Node::Join(join) => held(&join.right),
         Node::With { definition, .. } => held(&definition.plan),

@@ -4,6 +4,7 @@ mod aggregates;
 mod build;
 mod common_subexpressions;
 pub mod cost;
+mod decimals;
 mod estimate;
 mod exprs;
 mod flatten;
@@ -52,7 +53,8 @@ const PREPARING: &[(&str, Pass)] = &[
 /// The rest of the list, which "inline by cost" also runs on each alternative to learn its cost.
 const FINISHING: &[(&str, Pass)] = &[
     ("flatten projections", flatten::run),
-    ("push filters", push_filters::run),
+    ("push filters into shared plans", push_filters::run_into_shared),
+    ("keep decimals", decimals::run),
     ("read struct fields", nested::fields::run),
     ("prune columns", prune::run),
     ("flatten projections", flatten::run),
@@ -61,7 +63,7 @@ const FINISHING: &[(&str, Pass)] = &[
     ("simplify calls", aggregates::calls::run),
     ("answer from metadata", metadata::run),
     ("group distinct calls", aggregates::distinct::run),
-    ("aggregate below grouping sets", aggregates::below_expand::run),
+    ("cascade grouping sets", aggregates::grouping_sets::run),
     ("top-n", top_n::run),
     ("prune columns", prune::run),
     ("flatten projections", flatten::run),

@@ -20,6 +20,7 @@ use crate::plan::{Branch, JoinKind, Node, Plan, RuntimeFilterId};
 
 /// A filter is not worth building from this many times the rows that it could drop.
 const MAX_BUILD_TO_PROBE: f64 = 4.0;
+const NEARLY_ALL: f64 = 0.9;
 
 pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     if !optimizer.settings.runtime_filters {
@@ -32,13 +33,13 @@ pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
             return;
         }
         let is_whole_table =
-            matches!(&join.right.node, Node::Scan(it) if it.filters.is_empty() && it.runtime_filters.is_empty());
+            !join.right.any(&drops_rows);
         let narrowed = join.right.rows / join.right.unfiltered_rows.max(1.0);
         let least = join.keys.iter().map(|key| key.selectivity).fold(1.0, f64::min);
         let mut to_lower = true;
         for key in &mut join.keys {
             let Some(column) = filtered_column(&key.left) else { continue };
-            if key.nulls_equal || is_whole_table && key.selectivity >= 1.0 {
+            if key.nulls_equal || is_whole_table && key.selectivity >= NEARLY_ALL {
                 continue;
             }
             // The keys of one join mostly drop the same rows, so only the best of them counts.
@@ -52,6 +53,15 @@ pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
         }
     });
     Ok(())
+}
+
+/// Whether a node does more than read tables whole and join them.
+fn drops_rows(plan: &Plan) -> bool {
+    match &plan.node {
+        Node::Scan(scan) => !scan.filters.is_empty() || !scan.runtime_filters.is_empty(),
+        Node::Join(join) => join.kind != JoinKind::Inner || !join.conditions.is_empty(),
+        _ => true,
+    }
 }
 
 /// The column whose stored integers are the values of `key`.

@@ -170,6 +170,14 @@ impl Ids {
     }
 }
 
+impl Aggregate {
+    /// The keys, and then the results of the calls.
+    pub fn columns(&self) -> Vec<Column> {
+        let groups = self.groups.iter().map(|(id, key)| Column { id: *id, ty: key.ty.clone() });
+        groups.chain(self.calls.iter().map(|(id, call)| Column { id: *id, ty: call.ty.clone() })).collect()
+    }
+}
+
 impl From<Node> for Plan {
     fn from(node: Node) -> Self {
         Plan { node, rows: 0.0, unfiltered_rows: 0.0 }
@@ -224,10 +232,7 @@ impl Plan {
             Node::With { body, .. } => body.columns(),
             Node::Project { columns, .. } => columns.iter().map(|(id, expr)| column(id, &expr.ty)).collect(),
             Node::Join(join) => join.columns(),
-            Node::Aggregate(Aggregate { groups, calls, .. }) => {
-                let groups = groups.iter().map(|(id, expr)| column(id, &expr.ty));
-                groups.chain(calls.iter().map(|(id, call)| column(id, &call.ty))).collect()
-            }
+            Node::Aggregate(aggregate) => aggregate.columns(),
             Node::Expand { input, columns, .. } => after(input, &mut columns.iter().cloned()),
             Node::Window(Window { input, calls, .. }) => {
                 after(input, &mut calls.iter().map(|(id, call)| column(id, &call.ty)))

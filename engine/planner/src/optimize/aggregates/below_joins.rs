@@ -7,28 +7,29 @@
 //!     Scan id, name                     Scan id, name
 //! ```
 //!
-//! The calls must read that input alone. The partial groups are by every column of it that is read
-//! on the way up, so each is joined just as each of its rows would have been. Where an outer join
-//! pads that input, the calls must ignore NULLs: `count(*)` counts the padding, and stays above.
+//! The calls' arguments must read that input alone; a filter on other columns stays above. The partial
+//! groups are by every column of the input that is read on the way up, so each is joined just as each of
+//! its rows would have been. Where an outer join pads the input, the calls must ignore NULLs:
+//! `count(*)` counts the padding, and stays above.
 
 use oribi_functions::{ColumnId, Expr, ExprKind};
-use oribi_types::Result;
+use oribi_types::{Result, Value};
 
 use super::stages::{Stages, can_split};
-use super::{Results, inputs, rewrite_each};
+use super::{Results, ignores_repeats, inputs, rewrite_each};
 use crate::optimize::exprs::{contains, equal_means_same, is_null_with, needs_guard};
 use crate::optimize::rename::{Renaming, rename_expr, rename_node};
 use crate::optimize::{Optimizer, cost};
-use crate::plan::{Aggregate, Branch, ColumnSet, JoinKind, Node, Plan};
+use crate::plan::{Aggregate, AggregateCall, Branch, ColumnSet, JoinKind, Node, Plan};
 
 /// Estimates of groups are rough, so the saving must be this many times the extra work.
 const MARGIN: f64 = 1.3;
 
 pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     rewrite_each(&mut root.plan, &mut |aggregate| {
-        // The calls will see rows that the joins would have dropped.
-        let can_fail = |expr: &Expr| needs_guard(expr) || contains(expr, &is_integer_arithmetic);
-        if !aggregate.calls.iter().all(|(_, call)| can_split(call) && !inputs(call).any(can_fail))
+        let can_move = |call: &AggregateCall| can_split(call) || ignores_repeats(call) && !inputs(call).any(Expr::is_volatile);
+        if !matches!(aggregate.input.node, Node::Join(_))
+            || !aggregate.calls.iter().all(|(_, call)| can_move(call))
             || aggregate.groups.iter().any(|(_, key)| key.is_volatile())
         {
             return Ok(Vec::new());
@@ -37,72 +38,105 @@ pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> 
     })
 }
 
-fn is_integer_arithmetic(expr: &Expr) -> bool {
-    matches!(expr.kind, ExprKind::Arithmetic(..)) && expr.ty.is_integer()
+/// What becomes of a call.
+enum Split {
+    /// Repeats do not matter to it, so it is computed above from the keys.
+    Stays,
+    /// It is computed below, and combined above with this filter.
+    Moves(AggregateCall, Option<Expr>),
 }
 
 struct Place {
     /// The input to take at each join on the way down.
     path: Vec<usize>,
     keys: Vec<Expr>,
+    splits: Vec<Split>,
     /// The share of rows that the partial aggregate leaves.
     remaining: f64,
+}
+
+/// `sum(CASE WHEN c THEN v END)` as `sum(v) FILTER (WHERE c)`.
+fn with_case_as_filter(call: &AggregateCall) -> Option<AggregateCall> {
+    let [Expr { kind: ExprKind::Case { branches, otherwise }, ty }] = call.arguments.as_slice() else { return None };
+    let [(condition, result)] = branches.as_slice() else { return None };
+    let adds_nothing = otherwise.as_literal().is_some_and(Value::is_null) && call.filter.is_none() && result.ty == *ty;
+    adds_nothing.then(|| AggregateCall { arguments: vec![result.clone()], filter: Some(condition.clone()), ..call.clone() })
+}
+
+fn split(call: &AggregateCall, columns: &ColumnSet, is_padded: bool) -> Option<Split> {
+    // The call will see rows that the joins would have dropped.
+    let is_integer_arithmetic = |part: &Expr| matches!(part.kind, ExprKind::Arithmetic(..)) && part.ty.is_integer();
+    let can_move = |expr: &Expr| columns.covers(expr) && !needs_guard(expr) && !contains(expr, &is_integer_arithmetic);
+    let moved = |mut call: AggregateCall| {
+        let ignores_padding = call.arguments.iter().any(|argument| is_null_with(argument, &|id| columns.contains(id)));
+        let late_filter = call.filter.take_if(|filter| !can_move(filter));
+        (can_split(&call) && call.arguments.iter().all(can_move) && (!is_padded || ignores_padding))
+            .then_some(Split::Moves(call, late_filter))
+    };
+    moved(call.clone())
+        .or_else(|| moved(with_case_as_filter(call)?))
+        .or_else(|| ignores_repeats(call).then_some(Split::Stays))
 }
 
 fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
     let (estimator, mut plan) = (&optimizer.estimator, &*aggregate.input);
     let final_keys = || aggregate.groups.iter().map(|(_, key)| key);
-    let mut cost_above =
-        cost::grouping(plan.rows, estimator.groups(final_keys(), plan.rows), final_keys(), aggregate.calls.len());
+    let calls = || aggregate.calls.iter().map(|(_, call)| call);
+    let mut cost_above = cost::grouping(plan.rows, estimator.groups(final_keys(), plan.rows), final_keys(), calls());
     let mut read = ColumnSet::default();
     final_keys().for_each(|key| read.add_reads(key));
-    let (mut path, mut best, mut best_gain) = (Vec::new(), None, 0.0);
-    while let Some(side) = side_with_arguments(plan, aggregate) {
+    let (mut path, mut is_padded, mut best, mut best_gain) = (Vec::new(), false, None, 0.0);
+    while let Node::Join(join) = &plan.node
+        && !plan.exprs().into_iter().any(Expr::is_volatile)
+    {
+        let sides = [
+            (join.kind.gives_left(), matches!(join.kind, JoinKind::Right | JoinKind::Full)),
+            (join.kind.gives_right() && join.kind != JoinKind::Single, matches!(join.kind, JoinKind::Left | JoinKind::Full)),
+        ];
+        let suited = sides.into_iter().enumerate().filter(|(_, (given, _))| *given).find_map(|(side, (_, pads))| {
+            let columns = plan.inputs()[side].column_set();
+            Some((side, pads, calls().map(|call| split(call, &columns, is_padded || pads)).collect::<Option<Vec<_>>>()?))
+        });
+        let Some((side, pads, splits)) = suited else { break };
         plan.exprs().into_iter().for_each(|expr| read.add_reads(expr));
         cost_above += cost::own(plan);
-        path.push(side);
-        plan = plan.inputs()[side];
+        is_padded |= pads;
+        plan = plan.inputs()[*path.push_mut(side)];
+
+        let (mut read, mut partial) = (read.clone(), Vec::new());
+        for (call, split) in calls().zip(&splits) {
+            match split {
+                Split::Stays => inputs(call).chain(call.order_by.iter().map(|key| &key.expr)).for_each(|it| read.add_reads(it)),
+                Split::Moves(call, late_filter) => {
+                    late_filter.iter().for_each(|filter| read.add_reads(filter));
+                    partial.extend((!partial.contains(&call)).then_some(call));
+                }
+            }
+        }
         let keys: Vec<_> = plan.columns().iter().filter(|it| read.contains(it.id)).map(|it| it.expr()).collect();
         let groups = estimator.groups(keys.iter(), plan.rows);
         let remaining = groups / plan.rows;
-        let extra = cost::grouping(plan.rows, groups, keys.iter(), aggregate.calls.len()) + cost::new_groups(groups);
+        let extra = cost::grouping(plan.rows, groups, keys.iter(), partial.into_iter()) + cost::new_groups(groups);
         let gain = cost_above * (1.0 - remaining) - MARGIN * extra;
         if gain > best_gain && !keys.is_empty() && keys.iter().all(|key| equal_means_same(&key.ty)) {
-            (best, best_gain) = (Some(Place { path: path.clone(), keys, remaining }), gain);
+            (best, best_gain) = (Some(Place { path: path.clone(), keys, splits, remaining }), gain);
         }
     }
     best
 }
 
-/// The input of a join to which the calls could move.
-fn side_with_arguments(plan: &Plan, aggregate: &Aggregate) -> Option<usize> {
-    let Node::Join(join) = &plan.node else { return None };
-    let calls = || aggregate.calls.iter().map(|(_, call)| call);
-    let suits = |side: &usize| {
-        let columns = plan.inputs()[*side].column_set();
-        let (given, padded) = match side {
-            0 => (join.kind.gives_left(), matches!(join.kind, JoinKind::Right | JoinKind::Full)),
-            _ => (
-                join.kind.gives_right() && join.kind != JoinKind::Single,
-                matches!(join.kind, JoinKind::Left | JoinKind::Full),
-            ),
-        };
-        let ignores_padding =
-            |arguments: &[Expr]| arguments.iter().any(|it| is_null_with(it, &|id| columns.contains(id)));
-        given
-            && calls()
-                .all(|call| inputs(call).all(|it| columns.covers(it)) && (!padded || ignores_padding(&call.arguments)))
-    };
-    [0, 1].into_iter().find(suits).filter(|_| !plan.exprs().into_iter().any(Expr::is_volatile))
-}
-
 fn aggregate_at(aggregate: &mut Aggregate, place: Place, optimizer: &mut Optimizer) -> Result<Results> {
-    let stages = Stages::new(std::mem::take(&mut aggregate.calls), &mut optimizer.ids)?;
-    let groups: Vec<(ColumnId, Expr)> =
-        place.keys.into_iter().map(|key| (optimizer.ids.holding(&key, "").id, key)).collect();
+    let mut stages = Stages::default();
+    for ((id, call), split) in std::mem::take(&mut aggregate.calls).into_iter().zip(place.splits) {
+        match split {
+            Split::Stays => stages.combining.push((id, call)),
+            Split::Moves(call, late_filter) => stages.add(id, call, late_filter, &mut optimizer.ids)?,
+        }
+    }
+    let groups: Vec<(ColumnId, Expr)> = place.keys.into_iter().map(|key| (optimizer.ids.holding(&key, "").id, key)).collect();
     let renaming: Renaming = groups.iter().filter_map(|(id, key)| Some((key.as_column()?, *id))).collect();
-    aggregate.groups.iter_mut().for_each(|(_, key)| rename_expr(key, &renaming));
     aggregate.calls = stages.combining;
+    aggregate.exprs_mut().into_iter().for_each(|expr| rename_expr(expr, &renaming));
     let mut plan = &mut *aggregate.input;
     for side in place.path {
         rename_node(plan, &renaming);

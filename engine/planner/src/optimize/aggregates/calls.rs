@@ -10,6 +10,7 @@
 use oribi_functions::{Arithmetic, ColumnId, Expr, ExprKind};
 use oribi_types::{Result, Type};
 
+use super::quotient::ExactQuotient;
 use super::scales::by_scale;
 use super::{Results, call, is_idempotent, is_volatile, rewrite_each, shared_call};
 use crate::optimize::Optimizer;
@@ -65,6 +66,11 @@ impl Calls<'_> {
                 Expr::call("/", vec![sum.cast(&Type::Numeric), count.cast(&Type::Numeric)])
             }
             "sum" if argument.ty == Type::Numeric && !original.distinct => {
+                if let Some(quotient) = ExactQuotient::of(&argument) {
+                    let sum = self.add(like_original("sum", vec![quotient.dividend.clone()])?);
+                    let least = self.add(like_original("min", vec![quotient.magnitude()?])?);
+                    return Ok(quotient.sum(sum, least));
+                }
                 let Some(parts) = by_scale(&argument) else { return Ok(self.add(original)) };
                 let mut total = None;
                 for part in parts {

@@ -5,18 +5,20 @@
 //!                                                    Aggregate by g, a: s := sum(b)
 //! ```
 //!
-//! With several distinct arguments, each row is first repeated once for each, with the others NULL.
+//! With several distinct arguments, a plain scan is read once for each; other input has each row
+//! repeated once for each, with the others NULL.
 //! The calls must ignore NULLs, so `array_agg(DISTINCT a)` is left alone; and the rest must be splittable.
 
 use itertools::Itertools;
-use oribi_functions::{Column, Expr};
+use oribi_functions::{Column, ColumnId, Expr};
 use oribi_types::{Result, Type};
 
 use super::stages::{Stages, can_split};
-use super::{Results, is_volatile, rewrite_each};
+use super::{Results, call, is_volatile, rewrite_each};
 use crate::optimize::Optimizer;
 use crate::optimize::exprs::{null, when};
-use crate::plan::{Aggregate, AggregateCall, Branch, Ids, Node};
+use crate::optimize::rename::with_new_ids;
+use crate::plan::{Aggregate, AggregateCall, Branch, Ids, Node, Plan};
 
 pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     rewrite_each(&mut root.plan, &mut |aggregate| group_twice(aggregate, &mut optimizer.ids))
@@ -32,6 +34,10 @@ fn distinct_input(call: &AggregateCall) -> Option<Expr> {
 
 fn group_twice(aggregate: &mut Aggregate, ids: &mut Ids) -> Result<Results> {
     let inputs: Vec<_> = aggregate.calls.iter().filter_map(|(_, call)| distinct_input(call)).unique().collect();
+    if inputs.len() > 1 && matches!(aggregate.input.node, Node::Scan(_)) && aggregate.standing_groups.is_empty() && !reads_volatile(aggregate) {
+        scan_for_each(aggregate, &inputs, ids)?;
+        return Ok(Vec::new());
+    }
     if inputs.is_empty()
         || !aggregate.calls.iter().all(|(_, call)| can_split(call) || distinct_input(call).is_some())
         || inputs.len() > 1 && aggregate.groups.iter().any(|(_, key)| key.is_volatile())
@@ -78,4 +84,31 @@ fn group_twice(aggregate: &mut Aggregate, ids: &mut Ids) -> Result<Results> {
     *aggregate.input = input.aggregate(groups, stages.partial);
     aggregate.calls = [distinct, stages.combining].concat();
     Ok(stages.results)
+}
+
+fn reads_volatile(aggregate: &mut Aggregate) -> bool {
+    aggregate.exprs_mut().into_iter().any(|expr| expr.is_volatile())
+}
+
+/// Aggregates a copy of the scan for each distinct input. Each gives every group once, so the results only need gathering.
+fn scan_for_each(aggregate: &mut Aggregate, inputs: &[Expr], ids: &mut Ids) -> Result<()> {
+    let given = aggregate.columns();
+    let mut branches = Vec::new();
+    for (position, input) in inputs.iter().enumerate() {
+        let is_own = |(_, call): &(ColumnId, AggregateCall)| distinct_input(call).map_or(position == 0, |own| own == *input);
+        let (own, others) = aggregate.calls.iter().cloned().partition::<Vec<_>, _>(is_own);
+        let absent = others.into_iter().map(|(id, call)| (id, null(call.ty))).collect();
+        let plan = Plan::clone(&aggregate.input).aggregate(aggregate.groups.clone(), own).extend(absent);
+        let mut branch = with_new_ids(Branch { plan, columns: given.iter().map(|column| column.id).collect() }, ids);
+        rewrite_each(&mut branch.plan, &mut |aggregate| group_twice(aggregate, ids))?;
+        branches.push(branch);
+    }
+    let columns: Vec<_> = given.iter().map(|column| ids.copy(column)).collect();
+    let mut gathered = columns.iter().map(Column::expr);
+    aggregate.groups.iter_mut().zip(&mut gathered).for_each(|((_, key), column)| *key = column);
+    for ((_, result), column) in aggregate.calls.iter_mut().zip(gathered) {
+        *result = call("any_value", vec![column])?;
+    }
+    *aggregate.input = Node::Union { inputs: branches, columns }.into();
+    Ok(())
 }

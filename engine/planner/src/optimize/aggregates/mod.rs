@@ -1,12 +1,13 @@
 //! Rewrites of aggregates, towards plain counts and sums of integers and decimals, which compile to fused loops.
 
-pub mod below_expand;
 pub mod below_joins;
 pub mod calls;
 pub mod distinct;
+pub mod grouping_sets;
 pub mod keys;
-mod scales;
-mod stages;
+mod quotient;
+pub mod scales;
+pub mod stages;
 
 use oribi_functions::{Column, ColumnId, Expr, Function};
 use oribi_types::Result;

@@ -1,6 +1,6 @@
 //! Splits calls into a partial stage over smaller groups, and a stage that combines those.
 
-use oribi_functions::{Column, ColumnId};
+use oribi_functions::{ColumnId, Expr};
 use oribi_types::Result;
 
 use super::{Results, call, is_idempotent, is_volatile, shared_call};
@@ -21,26 +21,30 @@ pub fn can_split(call: &AggregateCall) -> bool {
         && !is_volatile(call)
 }
 
+/// The result of `whole` from its `partial` results that pass `filter`, by way of a call that is added to `calls`.
+pub fn combine(
+    whole: &AggregateCall,
+    partial: Expr,
+    filter: Option<Expr>,
+    calls: &mut Vec<(ColumnId, AggregateCall)>,
+    ids: &mut Ids,
+) -> Result<Expr> {
+    let combining = if is_idempotent(whole) { AggregateCall { arguments: vec![partial], ..whole.clone() } } else { call("sum", vec![partial])? };
+    let total = shared_call(calls, AggregateCall { filter, ..combining }, ids).cast(&whole.ty);
+    Ok(if whole.function.name() == "count" { coalesce(total, bigint(0)) } else { total })
+}
+
 impl Stages {
     pub fn new(calls: Vec<(ColumnId, AggregateCall)>, ids: &mut Ids) -> Result<Stages> {
         let mut stages = Stages::default();
-        for (id, whole) in calls {
-            let partial = shared_call(&mut stages.partial, whole.clone(), ids);
-            if is_idempotent(&whole) {
-                stages.combining.push((id, AggregateCall { arguments: vec![partial], filter: None, ..whole }));
-                continue;
-            }
-            let combining = call("sum", vec![partial])?;
-            let is_count = whole.function.name() == "count";
-            if combining.ty == whole.ty && !is_count {
-                stages.combining.push((id, combining));
-                continue;
-            }
-            let sum = Column { id: ids.column("sum"), ty: combining.ty.clone() };
-            stages.combining.push((sum.id, combining));
-            let total = sum.expr().cast(&whole.ty);
-            stages.results.push((id, if is_count { coalesce(total, bigint(0)) } else { total }));
-        }
+        calls.into_iter().try_for_each(|(id, whole)| stages.add(id, whole, None, ids))?;
         Ok(stages)
+    }
+
+    /// `late_filter` is a further filter, which is the same for all rows of a partial group.
+    pub fn add(&mut self, id: ColumnId, whole: AggregateCall, late_filter: Option<Expr>, ids: &mut Ids) -> Result<()> {
+        let partial = shared_call(&mut self.partial, whole.clone(), ids);
+        self.results.push((id, combine(&whole, partial, late_filter, &mut self.combining, ids)?));
+        Ok(())
     }
 }

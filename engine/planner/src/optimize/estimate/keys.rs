@@ -4,7 +4,7 @@
 
 use super::{Basis, Estimator, Facts};
 
-/// A table that uses less than this share of a key's values uses a cluster of them, such as recent dates.
+/// A table that spans less than this share of a key's range uses a cluster of it, such as recent dates.
 const CLUSTERED: f64 = 0.25;
 
 /// What joins need to know of one of several columns that are equal to each other.
@@ -19,46 +19,51 @@ pub struct KeyDomain {
 }
 
 impl Estimator<'_> {
-    /// Sizes the domains of `keys`, each given with its input's rows, in the light of each other.
-    pub fn key_domains(&mut self, keys: &[(Facts, f64)]) -> Vec<KeyDomain> {
-        let sizes: Vec<_> = keys
-            .iter()
-            .map(|(key, _)| keys.iter().fold(key.domain, |size, (other, _)| size.min(bound(key, other))))
-            .collect();
-        let smallest = sizes.iter().copied().fold(f64::MAX, f64::min);
-        let each = keys.iter().zip(sizes).map(|((key, rows), size)| {
-            let used = smallest / size;
-            let mut size = (size * key.share).max(1.0);
-            // Whoever picks fewer dates from a calendar than the facts span picks dates that have facts.
-            if used < CLUSTERED && key.share == 1.0 {
-                if key.source.focus <= used {
-                    size = smallest;
-                }
-                self.narrow_to_cluster(key.source.id, used);
-            }
-            let present = key.distinct_in(*rows).min(size);
-            KeyDomain { size, present, non_null: key.non_null, table_rows: key.source.unfiltered_rows }
-        });
-        each.collect()
-    }
-
-    /// After a join that uses a cluster of a table's rows, its finer columns have only that share of their values.
-    fn narrow_to_cluster(&mut self, source: u32, used: f64) {
-        for facts in self.columns.iter_mut().flatten().filter(|facts| facts.source.id == source) {
+    /// If `others` span only a cluster of the range of `key`, narrows the facts of its table to that cluster.
+    ///
+    /// Gives the share of its rows that lie in the cluster. Whoever picks fewer dates from a calendar
+    /// than the facts span picks dates that have facts, so all of those do.
+    pub fn narrow_to_cluster(&mut self, key: &Facts, others: &[Facts]) -> f64 {
+        let least = others.iter().filter_map(span);
+        let used = span(key).map_or(1.0, |own| least.fold(own, f64::min) / own);
+        if used >= CLUSTERED || key.share < 1.0 || key.source.is_narrowed || key.domain < key.source.unfiltered_rows {
+            return 1.0;
+        }
+        for facts in self.columns.iter_mut().flatten().filter(|facts| facts.source.id == key.source.id) {
+            facts.source.is_narrowed = true;
             if facts.basis != Basis::Guessed && facts.domain * used > 1.0 {
                 facts.share = (facts.share / used).min(1.0);
                 facts.domain *= used;
                 facts.distinct = facts.distinct.min(facts.domain);
+                facts.range = None;
             }
         }
+        if key.source.focus <= used { 1.0 } else { used }
     }
 }
 
-/// How many values `key` can have if it is a foreign key to `other`. Only a loose count gives way to this.
-fn bound(key: &Facts, other: &Facts) -> f64 {
-    let span = |facts: &Facts| facts.range.map(|(low, high)| high - low + 1.0);
+/// Sizes the domains of `keys`, each given with its input's rows, in the light of each other.
+pub fn key_domains(keys: &[(Facts, f64)]) -> Vec<KeyDomain> {
+    let each = keys.iter().map(|(key, rows)| {
+        let present = key.distinct_in(*rows);
+        let size = keys.iter().fold(key.domain, |size, (other, _)| size.min(bound(key, present, other)));
+        let size = (size * key.share).max(1.0);
+        KeyDomain { size, present: present.min(size), non_null: key.non_null, table_rows: key.source.unfiltered_rows }
+    });
+    each.collect()
+}
+
+fn span(facts: &Facts) -> Option<f64> {
+    facts.range.map(|(low, high)| high - low + 1.0)
+}
+
+/// How many values `key`, of which so many are `present`, can have in view of `other`.
+fn bound(key: &Facts, present: f64, other: &Facts) -> f64 {
     match (key.basis, span(key), span(other)) {
-        (Basis::Guessed, ..) => other.domain,
+        // A few picks from a calendar, again.
+        _ if other.source.is_narrowed && !key.source.is_narrowed && present <= other.domain => other.domain,
+        // A loose count gives way to that of the key to which this may be a foreign key.
+        (Basis::Guessed, ..) if other.source.unfiltered_rows > 1.0 => other.domain,
         (Basis::Bounded, Some(own), Some(theirs)) => {
             let is_dense_key = own == key.source.unfiltered_rows;
             let may_be_key = other.domain >= other.source.unfiltered_rows;

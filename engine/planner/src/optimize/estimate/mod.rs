@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use oribi_functions::{ColumnId, Context, Expr, ExprKind};
 use oribi_types::{Type, Value};
 
-pub use keys::{KeyDomain, composite_domain};
+pub use keys::{KeyDomain, composite_domain, key_domains};
 
 use super::Observations;
 use crate::plan::{Branch, Node, Plan, SetCall, SharedId};
@@ -44,6 +44,8 @@ pub struct Facts {
     pub non_null: f64,
     /// The least and greatest value, as stored.
     pub range: Option<(f64, f64)>,
+    /// Whether it is the result of an aggregate call.
+    pub is_total: bool,
     pub source: Source,
 }
 
@@ -55,6 +57,8 @@ pub struct Source {
     pub rows: f64,
     /// The selectivity of its most selective filter.
     pub focus: f64,
+    /// Whether its facts are those of the cluster of it that a join uses.
+    pub is_narrowed: bool,
 }
 
 pub struct Estimator<'a> {
@@ -69,7 +73,7 @@ pub struct Estimator<'a> {
 impl Facts {
     fn guessed(source: Source) -> Facts {
         let (domain, distinct) = (source.unfiltered_rows.max(1.0), source.rows.max(1.0).powf(0.7));
-        Facts { domain, basis: Basis::Guessed, share: 1.0, distinct, non_null: 1.0, range: None, source }
+        Facts { domain, basis: Basis::Guessed, share: 1.0, distinct, non_null: 1.0, range: None, is_total: false, source }
     }
 
     fn counted(self, distinct: f64) -> Facts {
@@ -105,12 +109,12 @@ impl<'a> Estimator<'a> {
 
     fn new_source(&mut self, rows: f64) -> Source {
         self.sources += 1;
-        Source { id: self.sources, unfiltered_rows: rows, rows, focus: 1.0 }
+        Source { id: self.sources, unfiltered_rows: rows, rows, focus: 1.0, is_narrowed: false }
     }
 
     /// The facts of an expression over this many rows.
     pub fn facts(&self, expr: &Expr, rows: f64) -> Facts {
-        let unknown = Facts::guessed(Source { id: 0, unfiltered_rows: rows, rows, focus: 1.0 });
+        let unknown = Facts::guessed(Source { id: 0, unfiltered_rows: rows, rows, focus: 1.0, is_narrowed: false });
         let children = expr.children();
         let mut varying = children.iter().filter(|child| child.as_literal().is_none());
         match (&expr.kind, varying.next(), varying.next()) {
@@ -127,11 +131,19 @@ impl<'a> Estimator<'a> {
                 match (&expr.kind, calendar_values(expr, input, &facts)) {
                     (_, Some(values)) => facts.counted(values.min(facts.distinct)),
                     (ExprKind::Cast { .. }, _) if same_integers => facts,
+                    // A function may give one value for many.
+                    (ExprKind::Call(..), _) => Facts { range: None, basis: Basis::Guessed, ..facts },
                     _ => Facts { range: None, ..facts },
                 }
             }
             _ => unknown,
         }
+    }
+
+    /// Records how often a boolean column is true.
+    pub fn record_test(&mut self, column: ColumnId, share: f64) {
+        let source = self.new_source(1.0);
+        self.record(column, Facts { share, ..Facts::guessed(source).counted(2.0) });
     }
 
     /// Makes a shared definition known to its readers.
@@ -161,11 +173,11 @@ impl<'a> Estimator<'a> {
                     let facts = self.facts(key, input_rows);
                     // The keys still stand for the table that they came from, when joined with it or its like.
                     let unfiltered_rows = rows.max(facts.domain);
-                    let source = Source { unfiltered_rows, focus: facts.source.focus, ..source };
+                    let source = Source { id: source.id, rows, unfiltered_rows, ..facts.source };
                     let distinct = if aggregate.groups.len() == 1 { rows } else { facts.distinct_in(rows) };
                     self.record(*id, Facts { distinct, source, ..facts });
                 }
-                aggregate.calls.iter().for_each(|(id, _)| self.record(*id, Facts::guessed(source)));
+                aggregate.calls.iter().for_each(|(id, _)| self.record(*id, Facts { is_total: true, ..Facts::guessed(source) }));
                 rows
             }
             Node::Expand { input, columns, variants } => {
@@ -177,7 +189,16 @@ impl<'a> Estimator<'a> {
                 }
                 input.rows * variants.len() as f64
             }
-            Node::Window(window) => window.input.rows,
+            Node::Window(window) => {
+                let rows = window.input.rows;
+                let (size, source) = (rows / self.groups(window.partition_by.iter(), rows), self.new_source(rows));
+                let rank = Facts { range: Some((1.0, size)), ..Facts::guessed(source).counted(size) };
+                for (id, call) in &window.calls {
+                    let is_rank = matches!(call.function.name(), "row_number" | "rank" | "dense_rank");
+                    self.record(*id, if is_rank { rank } else { Facts::guessed(source) });
+                }
+                rows
+            }
             Node::Unnest { input, calls, .. } => {
                 let rows = input.rows * calls.iter().map(series_length).fold(1.0, f64::max);
                 let facts = Facts::guessed(self.new_source(rows));

@@ -8,6 +8,8 @@ use super::{Basis, Estimator, Facts, MAX_ROWS};
 const UNKNOWN_EQUALITY: f64 = 0.05;
 const UNKNOWN_RANGE: f64 = 0.33;
 const UNKNOWN_CALL: f64 = 0.1;
+/// Whoever asks for totals above a threshold wants the few largest.
+const OUTLIERS: f64 = 0.05;
 const UNKNOWN_NULLS: f64 = 0.02;
 
 /// Predicates on one table tend to overlap, so each counts half as much as the one before, most selective first.
@@ -94,11 +96,16 @@ impl Estimator<'_> {
                     Comparison::Equal | Comparison::NotDistinct => equal(),
                     Comparison::NotEqual | Comparison::Distinct => (1.0 - equal()).max(UNKNOWN_EQUALITY),
                     _ if right.as_literal().is_none() => 0.5,
+                    Comparison::Greater | Comparison::GreaterOrEqual if facts(left).is_total => {
+                        let is_low = right.as_literal().and_then(position).is_some_and(|bound| bound <= 1.0);
+                        if is_low { 1.0 - OUTLIERS } else { OUTLIERS }
+                    }
                     _ => self.interval(&[predicate]).unwrap_or(UNKNOWN_RANGE),
                 }
             }
             ExprKind::Call(function, _) if function.name().starts_with('!') => 1.0 - UNKNOWN_CALL,
             ExprKind::Call(..) => UNKNOWN_CALL,
+            ExprKind::Column(_) => Some(facts(predicate).share).filter(|share| *share < 1.0).unwrap_or(0.5),
             _ => 0.5,
         };
         selectivity.clamp(0.0, 1.0)

@@ -6,16 +6,14 @@
 
 use oribi_functions::{Expr, ExprKind};
 
-use super::{Orderer, Relations, members, single};
+use super::gather::{OtherJoin, Parts};
+use super::{Relations, members, single};
 use crate::optimize::cost;
-use crate::optimize::estimate::{KeyDomain, composite_domain};
+use crate::optimize::estimate::{Estimator, KeyDomain, composite_domain, key_domains};
 use crate::optimize::exprs::{as_equality, as_key};
 use crate::optimize::push_filters::implied_by_or;
 use crate::optimize::runtime_filters::can_filter;
-use crate::plan::{ColumnSet, JoinKind, Node, Plan};
-
-/// Beyond this, the rest of a tree is ordered as graphs of its own.
-const MAX_RELATIONS: usize = Relations::BITS as usize;
+use crate::plan::{ColumnSet, JoinKind, Plan};
 
 #[derive(Default)]
 pub struct Graph {
@@ -31,6 +29,9 @@ pub struct Relation {
     pub columns: ColumnSet,
     pub neighbours: Relations,
     pub avoidable_cost: f64,
+    pub width: f64,
+    /// The share of its rows that lie in the cluster to which its facts were narrowed.
+    pub joining_share: f64,
     pub attachment: Option<Attachment>,
 }
 
@@ -69,110 +70,73 @@ pub struct Predicate {
     pub sides: Option<(Relations, Relations)>,
 }
 
-/// The order in which the query has its joins.
-pub enum Written {
-    Relation(usize),
-    Join(Box<Written>, Box<Written>),
-}
-
-pub fn starts_graph(plan: &Plan) -> bool {
-    match &plan.node {
-        Node::Filter { input, predicates } => !predicates.iter().any(Expr::is_volatile) && starts_graph(input),
-        node => matches!(node, Node::Join(_)),
-    }
-}
-
-/// A condition, with the relations beneath the node that it came from.
-type Scoped = (Expr, Relations);
-
 impl Graph {
-    pub fn new(plan: Plan, orderer: &mut Orderer) -> (Graph, Written) {
-        let (mut graph, mut conditions) = (Graph::default(), Vec::new());
-        let (written, _) = graph.gather(plan, 0, &mut conditions, orderer);
-        graph.connect(conditions, orderer);
-        (graph, written)
-    }
-
-    /// `pending` counts the right sides that are yet to be gathered, each of which needs a place.
-    fn gather(
-        &mut self,
-        plan: Plan,
-        pending: usize,
-        found: &mut Vec<Scoped>,
-        orderer: &mut Orderer,
-    ) -> (Written, Relations) {
-        let has_room = self.relations.len() + pending + 2 <= MAX_RELATIONS;
-        // Nothing moves into or out of a full join, or a scalar subquery's check, so each is a graph of its own.
-        let is_closed = matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Full || join.left.is_unit());
-        if !starts_graph(&plan) || !has_room || is_closed && self.relations.len() + pending > 0 {
-            return self.add_relation(plan, orderer);
-        }
-        match plan.node {
-            Node::Filter { input, predicates } => {
-                let (written, scope) = self.gather(*input, pending, found, orderer);
-                found.extend(predicates.into_iter().map(|predicate| (predicate, scope)));
-                (written, scope)
+    pub fn new(parts: Parts, estimator: &mut Estimator) -> Graph {
+        let relation = |plan: Plan| Relation {
+            columns: plan.column_set(),
+            neighbours: 0,
+            avoidable_cost: cost::avoidable(&plan),
+            width: cost::payload(&plan),
+            joining_share: 1.0,
+            attachment: None,
+            plan,
+        };
+        let mut graph = Graph { relations: parts.relations.into_iter().map(relation).collect(), ..Graph::default() };
+        for join in &parts.others {
+            if let JoinKind::Mark { column, .. } = join.kind {
+                graph.relations[join.right].columns.insert(column);
             }
-            Node::Join(mut join) => {
-                join.face_left();
-                let (left, before) = match is_closed {
-                    true => self.add_relation(*join.left, orderer),
-                    false => self.gather(*join.left, pending + 1, found, orderer),
-                };
-                let (right, added) = if join.kind == JoinKind::Inner {
-                    let (right, added) = self.gather(*join.right, pending, found, orderer);
-                    found.extend(join.conditions.into_iter().map(|condition| (condition, before | added)));
-                    (right, added)
-                } else {
-                    let right = self.add_relation(*join.right, orderer);
-                    self.attach_last(join.kind, join.conditions, before, orderer);
-                    right
-                };
-                (Written::Join(Box::new(left), Box::new(right)), before | added)
-            }
-            _ => unreachable!("only filters and joins start a graph"),
         }
+        let attached = parts.others.iter().fold(0, |set, join| set | single(join.right));
+        let (mut classes, mut predicates) = (Vec::new(), parts.conditions);
+        predicates.retain(|(condition, _)| !graph.add_to_classes(condition, attached, &mut classes));
+        classes.iter().for_each(|(members, _)| graph.find_clusters(members, estimator));
+        for (exprs, relations) in classes {
+            graph.link(relations);
+            graph.classes.push(Class { members: graph.members(exprs, estimator), relations });
+        }
+        graph.find_composites();
+        parts.others.into_iter().for_each(|join| graph.attach(join, estimator));
+        predicates.into_iter().for_each(|(predicate, scope)| graph.add_predicate(predicate, scope, estimator));
+        graph
     }
 
-    fn add_relation(&mut self, mut plan: Plan, orderer: &mut Orderer) -> (Written, Relations) {
-        orderer.order(&mut plan);
-        let (index, columns, avoidable_cost) = (self.relations.len(), plan.column_set(), cost::avoidable(&plan));
-        self.relations.push(Relation { plan, columns, neighbours: 0, avoidable_cost, attachment: None });
-        (Written::Relation(index), single(index))
-    }
-
-    fn attach_last(&mut self, kind: JoinKind, mut conditions: Vec<Expr>, before: Relations, orderer: &mut Orderer) {
-        let index = self.relations.len() - 1;
+    fn attach(&mut self, OtherJoin { kind, left, right, mut conditions }: OtherJoin, estimator: &mut Estimator) {
         let test = if let JoinKind::Mark { test, .. } = &kind { test.as_ref() } else { None };
-        let read = conditions.iter().chain(test).fold(0, |read, expr| read | self.read_by(expr)) & before;
+        let read = conditions.iter().chain(test).fold(0, |read, expr| read | self.read_by(expr)) & left;
         // A single join must not see rows that other joins would drop: they could make it fail.
-        let requires = if read == 0 || kind == JoinKind::Single { before } else { read };
+        let requires = if read == 0 || kind == JoinKind::Single { left } else { read };
         if requires == read {
-            self.link(single(index) | single(read.trailing_zeros() as usize));
+            self.link(single(right) | single(read.trailing_zeros() as usize));
         }
-        let mut keys = Vec::new();
-        conditions.retain(|condition| {
-            let Some((other, own, nulls_equal)) = as_key(condition, &self.relations[index].columns) else {
-                return true;
-            };
-            let mut pair = self.members(vec![other.clone(), own.clone()], orderer).into_iter();
-            keys.extend(pair.next().zip(pair.next()).map(|(other, own)| (other, own, nulls_equal)));
-            false
-        });
-        let domains: Vec<_> = keys.iter().map(|(other, own, _)| (other.domain, own.domain)).collect();
-        let residual = orderer.estimator.conjunction(&conditions);
+        let key = |condition: &Expr| {
+            let (other, own, nulls_equal) = as_key(condition, &self.relations[right].columns)?;
+            let [other, own] = self.members(vec![other.clone(), own.clone()], estimator).try_into().ok()?;
+            Some((other, own, nulls_equal))
+        };
+        let mut keys: Vec<(Member, Member, bool)> = Vec::new();
+        conditions.retain(|condition| key(condition).map(|key| keys.push(key)).is_none());
+        let tested = test.and_then(key);
+        let domains: Vec<_> = keys.iter().chain(&tested).map(|(other, own, _)| (other.domain, own.domain)).collect();
+        let residual = estimator.conjunction(&conditions);
         let non_null: f64 = domains.iter().map(|(other, own)| other.non_null * own.non_null).product();
-        let candidates = self.relations[index].plan.rows * non_null / composite_domain(&domains);
-        let present = domains
-            .iter()
-            .map(|(other, own)| own.present / own.size.max(other.size))
-            .fold(candidates.min(1.0), f64::min);
-        let matched = present * (1.0 - (1.0 - residual).powf((candidates / present.max(f64::MIN_POSITIVE)).max(1.0)));
+        let candidates = self.relations[right].plan.rows * non_null / composite_domain(&domains);
+        let present = domains.iter().map(|(other, own)| own.present / own.size.max(other.size));
+        let present = present.fold(candidates.min(1.0), f64::min).max(f64::MIN_POSITIVE);
+        let matched = present * (1.0 - (1.0 - residual).powf((candidates / present).max(1.0)));
         if let JoinKind::Mark { column, .. } = kind {
-            self.relations[index].columns.insert(column);
+            estimator.record_test(column, matched);
         }
         let fanout = candidates * residual;
-        self.relations[index].attachment = Some(Attachment { kind, conditions, requires, keys, fanout, matched });
+        self.relations[right].attachment = Some(Attachment { kind, conditions, requires, keys, fanout, matched });
+    }
+
+    fn find_clusters(&mut self, class: &[Expr], estimator: &mut Estimator) {
+        let facts: Vec<_> = class.iter().map(|expr| estimator.facts(expr, 1.0)).collect();
+        for (expr, key) in class.iter().zip(&facts) {
+            let share = estimator.narrow_to_cluster(key, &facts);
+            members(self.read_by(expr)).for_each(|index| self.relations[index].joining_share *= share);
+        }
     }
 
     pub fn read_by(&self, expr: &Expr) -> Relations {
@@ -185,13 +149,13 @@ impl Graph {
         members(set).for_each(|index| self.relations[index].neighbours |= set & !single(index));
     }
 
-    fn members(&self, exprs: Vec<Expr>, orderer: &mut Orderer) -> Vec<Member> {
+    fn members(&self, exprs: Vec<Expr>, estimator: &Estimator) -> Vec<Member> {
         let read: Vec<_> = exprs.iter().map(|expr| self.read_by(expr)).collect();
         let plan = |relations: Relations| members(relations).next().map(|index| &self.relations[index].plan);
         let rows = read.iter().map(|relations| plan(*relations).map_or(1.0, |plan| plan.rows));
         let facts: Vec<_> =
-            exprs.iter().zip(rows).map(|(expr, rows)| (orderer.estimator.facts(expr, rows), rows)).collect();
-        let domains = orderer.estimator.key_domains(&facts);
+            exprs.iter().zip(rows).map(|(expr, rows)| (estimator.facts(expr, rows), rows)).collect();
+        let domains = key_domains(&facts);
         let member = |((expr, relations), domain)| {
             let filterable = plan(relations).is_some_and(|plan| can_filter(plan, &expr));
             Member { expr, relations, domain, filterable }
@@ -199,18 +163,7 @@ impl Graph {
         exprs.into_iter().zip(read).zip(domains).map(member).collect()
     }
 
-    /// Sorts the conditions of inner joins into classes and predicates.
-    fn connect(&mut self, conditions: Vec<Scoped>, orderer: &mut Orderer) {
-        let mut classes: Vec<(Vec<Expr>, Relations)> = Vec::new();
-        for (condition, scope) in conditions {
-            if !self.add_to_classes(&condition, &mut classes) {
-                self.add_predicate(condition, scope, orderer);
-            }
-        }
-        for (exprs, relations) in classes {
-            self.link(relations);
-            self.classes.push(Class { members: self.members(exprs, orderer), relations });
-        }
+    fn find_composites(&mut self) {
         for a in 0..self.relations.len() {
             for b in members(self.relations[a].neighbours).filter(|b| *b > a) {
                 let domain =
@@ -226,12 +179,12 @@ impl Graph {
     }
 
     /// Whether `condition` equates two relations, in a way that leaves no class with two members of one.
-    fn add_to_classes(&self, condition: &Expr, classes: &mut Vec<(Vec<Expr>, Relations)>) -> bool {
+    fn add_to_classes(&self, condition: &Expr, attached: Relations, classes: &mut Vec<(Vec<Expr>, Relations)>) -> bool {
         let Some((a, b, false)) = as_equality(condition) else { return false };
         let side = |expr: &Expr| {
             let read = self.read_by(expr);
             let is_plain =
-                read.is_power_of_two() && members(read).all(|index| self.relations[index].attachment.is_none());
+                read.is_power_of_two() && read & attached == 0;
             let class = classes.iter().position(|(members, _)| members.contains(expr));
             is_plain.then(|| (class, class.map_or(read, |class| classes[class].1)))
         };
@@ -248,21 +201,21 @@ impl Graph {
         true
     }
 
-    fn add_predicate(&mut self, expr: Expr, scope: Relations, orderer: &mut Orderer) {
+    fn add_predicate(&mut self, expr: Expr, scope: Relations, estimator: &Estimator) {
         let relations = Some(self.read_by(&expr)).filter(|read| *read != 0).unwrap_or(scope);
         if relations.count_ones() == 2 {
             self.link(relations);
         }
         let sides = as_equality(&expr).map(|(a, b, _)| (self.read_by(a), self.read_by(b)));
-        let mut selectivity = orderer.estimator.selectivity(&expr);
+        let mut selectivity = estimator.selectivity(&expr);
         if let Some((a, b, _)) = as_equality(&expr).filter(|_| sides.is_some_and(|(a, b)| a != 0 && b != 0)) {
             let domains =
-                self.members(vec![a.clone(), b.clone()], orderer).into_iter().map(|member| member.domain.size);
+                self.members(vec![a.clone(), b.clone()], estimator).into_iter().map(|member| member.domain.size);
             selectivity = 1.0 / domains.fold(1.0, f64::max);
         } else if matches!(expr.kind, ExprKind::Or(_)) {
             // The scans have already applied what it implies of each of them.
             let implied = members(relations).filter_map(|index| implied_by_or(&expr, &self.relations[index].columns));
-            let applied: f64 = implied.map(|implied| orderer.estimator.selectivity(&implied)).product();
+            let applied: f64 = implied.map(|implied| estimator.selectivity(&implied)).product();
             if let ExprKind::Or(terms) = &expr.kind
                 && applied < 1.0
                 && relations.count_ones() > 1

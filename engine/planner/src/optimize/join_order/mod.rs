@@ -5,12 +5,14 @@
 //! [assembled](assemble) with its keys drawn out of the conditions.
 
 mod assemble;
+mod gather;
 mod graph;
 mod price;
 mod search;
 
 use oribi_types::Result;
 
+use self::gather::{Parts, starts_graph};
 use self::graph::Graph;
 use self::search::Search;
 use super::Optimizer;
@@ -29,8 +31,10 @@ struct Orderer<'a, 'b> {
 
 impl Orderer<'_, '_> {
     fn order(&mut self, plan: &mut Plan) {
-        if graph::starts_graph(plan) {
-            let (graph, written) = Graph::new(plan.take(), self);
+        if starts_graph(plan) {
+            let mut parts = Parts::default();
+let (written, _) = parts.gather(plan.take(), 0, self);
+let graph = Graph::new(parts, self.estimator);
             let mut search = Search::new(&graph, self.settings.runtime_filters);
             let best = if self.settings.join_reordering { search.cheapest() } else { search.as_written(&written) };
             let candidates = search.candidates;

@@ -20,6 +20,8 @@ pub struct Candidate {
     pub relations: Relations,
     pub rows: f64,
     pub cost: f64,
+    /// The bytes of a row in a join table.
+    pub width: f64,
     /// By relation.
     pub avoidable: Vec<f64>,
     /// The candidates that probe and that are built.
@@ -107,6 +109,11 @@ impl Graph {
         set.is_power_of_two().then(|| self.relations[set.trailing_zeros() as usize].attachment.as_ref()).flatten()
     }
 
+    fn joining_rows(&self, candidate: &Candidate) -> f64 {
+        let relation = &self.relations[candidate.relations.trailing_zeros() as usize];
+        candidate.rows * if candidate.inputs.is_none() { relation.joining_share } else { 1.0 }
+    }
+
     /// `None` if the two may not join yet.
     pub fn edge(&self, a: &Candidate, b: &Candidate) -> Option<Edge<'_>> {
         let (attached, other, attachment) = match (self.attachment(a.relations), self.attachment(b.relations)) {
@@ -118,13 +125,14 @@ impl Graph {
         if !is_within(attachment.requires, other.relations) {
             return None;
         }
-        let padded = other.rows * (attachment.fanout + 1.0 - attachment.matched).max(1.0);
+        let other_rows = self.joining_rows(other);
+        let padded = other_rows * (attachment.fanout + 1.0 - attachment.matched).max(1.0);
         let joined_rows = clamped(match attachment.kind {
-            JoinKind::Semi => other.rows * attachment.matched,
-            JoinKind::Anti => other.rows * (1.0 - attachment.matched).max(LEAST_UNMATCHED),
+            JoinKind::Semi => other_rows * attachment.matched,
+            JoinKind::Anti => other_rows * (1.0 - attachment.matched).max(LEAST_UNMATCHED),
             JoinKind::Left => padded,
             JoinKind::Full => padded.max(attached.rows),
-            _ => other.rows,
+            _ => other_rows,
         });
         let above = self.predicates.iter().filter(|predicate| predicate.applies(a.relations, b.relations));
         let rows = clamped(above.fold(joined_rows, |rows, predicate| rows * predicate.selectivity));
@@ -134,7 +142,7 @@ impl Graph {
     }
 
     fn inner_edge(&self, a: &Candidate, b: &Candidate) -> Edge<'_> {
-        let (mut rows, a, b) = (a.rows * b.rows, a.relations, b.relations);
+        let (mut rows, a, b) = (self.joining_rows(a) * self.joining_rows(b), a.relations, b.relations);
         let mut keys = 0;
         for class in self.classes.iter().filter(|class| class.crosses(a, b)) {
             let unjoined = [a, b].map(|side| class.relations & side).into_iter().filter(|side| side.is_power_of_two());
@@ -183,7 +191,7 @@ impl Graph {
                 }
             }
         }
-        let own = cost::join(&kind, edge.keyed, probe.rows * probing, build.rows, edge.joined_rows);
+        let own = cost::join(&kind, edge.keyed, probe.rows * probing, build.rows, build.width, edge.joined_rows);
         Some(Price { cost: probe.cost - saved + build.cost + own.probe + own.build, own, filtered })
     }
 }

@@ -5,12 +5,16 @@
 
 use foldhash::HashMap;
 
-use super::graph::{Graph, Written};
+use super::gather::Written;
+use super::graph::Graph;
 use super::price::{Candidate, Edge};
 use super::{Relations, members, single};
 
-/// The pairs that dynamic programming may consider: enough for a star of eleven relations.
-const MAX_PAIRS: usize = 6000;
+/// The pairs that dynamic programming may always consider: enough for a star of eight relations.
+const MIN_PAIRS: usize = 600;
+/// It gets one more for so many rows in the relations, so that planning stays a small part of running.
+const ROWS_PER_PAIR: f64 = 400.0;
+const MAX_PAIRS: usize = 40_000;
 
 pub struct Search<'a> {
     graph: &'a Graph,
@@ -28,7 +32,7 @@ impl<'a> Search<'a> {
             let mut avoidable = vec![0.0; count];
             avoidable[index] = relation.avoidable_cost;
             let (rows, cost) = (relation.plan.rows, relation.avoidable_cost);
-            search.candidates.push(Candidate { relations: single(index), rows, cost, avoidable, inputs: None });
+            search.candidates.push(Candidate { relations: single(index), rows, cost, width: relation.width, avoidable, inputs: None });
             search.best.insert(single(index), index);
         }
         search
@@ -46,7 +50,9 @@ impl<'a> Search<'a> {
     }
 
     pub fn cheapest(&mut self) -> usize {
-        let mut pairs = Pairs { graph: self.graph, found: Vec::new() };
+        let rows: f64 = self.candidates.iter().map(|relation| relation.rows).sum();
+        let budget = ((rows / ROWS_PER_PAIR) as usize).clamp(MIN_PAIRS, MAX_PAIRS);
+        let mut pairs = Pairs { graph: self.graph, budget, found: Vec::new() };
         if pairs.enumerate().is_some() {
             for (a, b) in pairs.found {
                 if let (Some(&a), Some(&b)) = (self.best.get(&a), self.best.get(&b)) {
@@ -111,8 +117,8 @@ impl<'a> Search<'a> {
         }
         // One set has one estimate, or the search would favour the order that is most underestimated.
         let rows = known.map_or(edge.rows, |(_, known)| known.rows);
-        let avoidable = price.avoidable(probe, build);
-        self.candidates.push(Candidate { relations, rows, cost: price.cost, avoidable, inputs });
+        let (avoidable, width) = (price.avoidable(probe, build), probe.width + build.width);
+        self.candidates.push(Candidate { relations, rows, cost: price.cost, width, avoidable, inputs });
         self.best.insert(relations, self.candidates.len() - 1);
         Some(self.candidates.len() - 1)
     }
@@ -121,6 +127,7 @@ impl<'a> Search<'a> {
 /// The pairs of adjacent connected subgraphs, each after all the pairs that make up its two halves.
 struct Pairs<'a> {
     graph: &'a Graph,
+    budget: usize,
     found: Vec<(Relations, Relations)>,
 }
 
@@ -165,7 +172,7 @@ impl Pairs<'_> {
     }
 
     fn emit(&mut self, a: Relations, b: Relations) -> Option<()> {
-        (self.found.len() < MAX_PAIRS).then(|| self.found.push((a, b)))
+        (self.found.len() < self.budget).then(|| self.found.push((a, b)))
     }
 }
 

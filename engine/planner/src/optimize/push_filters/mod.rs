@@ -23,7 +23,13 @@ use super::properties::never_null;
 use crate::plan::{Branch, ColumnSet, Node, Plan};
 
 pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
-    Pusher { optimizer, in_subquery: false }.push_into(&mut root.plan, Vec::new());
+    Pusher { optimizer, in_subquery: false, into_shared: false }.push_into(&mut root.plan, Vec::new());
+    Ok(())
+}
+
+/// Also filters each shared definition by what its readers want, which would be needless in a copy of it.
+pub(super) fn run_into_shared(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
+    Pusher { optimizer, in_subquery: false, into_shared: true }.push_into(&mut root.plan, Vec::new());
     Ok(())
 }
 
@@ -32,6 +38,7 @@ struct Pusher<'a> {
     optimizer: &'a Optimizer<'a>,
     /// Whether this is within the right side of a dependent join.
     in_subquery: bool,
+    into_shared: bool,
 }
 
 impl Pusher<'_> {
@@ -106,7 +113,7 @@ impl Pusher<'_> {
             Node::Sort { input, limit: None, .. } => self.push_into(input, std::mem::take(predicates)),
             Node::With { id, definition, body } => {
                 self.push_into(body, std::mem::take(predicates));
-                let wanted = implied::wanted_by_readers(body, *id, &definition.columns);
+                let wanted = self.into_shared.then(|| implied::wanted_by_readers(body, *id, &definition.columns)).flatten();
                 self.push_into(&mut definition.plan, self.rewritten(wanted.into_iter().collect(), &|_| {}));
             }
             Node::Union { inputs, columns } => {

@@ -9,7 +9,8 @@
 //! ```
 //!
 //! Filters may differ only if there are no group keys, since a group that one side lacks would
-//! appear in it; and not on the largest table, since nothing would be saved.
+//! appear in it; and not on the largest table, since nothing would be saved. A total over the same rows as an
+//! earlier aggregate with keys is computed from its groups.
 
 use std::borrow::Cow;
 
@@ -18,10 +19,11 @@ use oribi_types::Result;
 
 use super::fuse::Fusion;
 use crate::optimize::Optimizer;
+use crate::optimize::aggregates::stages::{can_split, combine};
 use crate::optimize::exprs::{add_new, into_conjuncts};
 use crate::optimize::properties::is_volatile;
 use crate::optimize::rename::{rename_expr, with_new_ids};
-use crate::plan::{Aggregate, AggregateCall, Branch, Node, Plan};
+use crate::plan::{Aggregate, AggregateCall, Branch, Ids, Node, Plan, SharedId};
 
 /// Each aggregate is compared with this many earlier ones at most.
 const MAX_GROUPS: usize = 64;
@@ -60,17 +62,19 @@ pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> 
         ))
     };
     let definitions: Vec<_> = groups.into_iter().map(&mut definition).collect();
-    let mut members = members.into_iter();
+    let (mut members, mut outcome) = (members.into_iter(), Ok(()));
     root.plan.walk_mut(&mut |plan| {
-        if as_candidate(plan).is_some()
+        if let Some(aggregate) = as_candidate(plan)
             && let Some((group, fused)) = members.next()
             && let Some((id, definition)) = &definitions[group]
         {
-            let positions = fused.iter().filter_map(|column| definition.columns.iter().position(|it| it == column));
-            let columns: Vec<(usize, Column)> = positions.zip(plan.columns()).collect();
-            *plan = Node::Shared { id: *id, columns }.into();
+            match reader(aggregate, *id, definition, &fused, &mut optimizer.ids) {
+                Ok(reader) => *plan = reader,
+                Err(error) => outcome = Err(error),
+            }
         }
     });
+    outcome?;
     for (id, mut definition) in definitions.into_iter().flatten() {
         definition.plan.walk_mut(&mut |plan| {
             if let Node::Scan(scan) = &mut plan.node {
@@ -93,19 +97,20 @@ fn as_candidate(plan: &Plan) -> Option<&Aggregate> {
 impl Group<'_> {
     /// If `other` fits, takes it in and gives the fused column for each of its own.
     fn add(&mut self, other: &Aggregate) -> Option<Vec<ColumnId>> {
-        if self.fused.groups.len() != other.groups.len() {
+        let is_total = is_total_of(other, &self.fused);
+        if self.fused.groups.len() != other.groups.len() && !is_total {
             return None;
         }
         let mut fusion = Fusion::default();
         let input = fusion.fuse(&self.fused.input, &other.input)?;
         let is_exact = fusion.residuals.iter().all(Vec::is_empty);
-        if !is_exact && (!other.groups.is_empty() || fusion.largest_unlike >= fusion.largest_alike) {
+        if !is_exact && (!self.fused.groups.is_empty() || fusion.largest_unlike >= fusion.largest_alike) {
             return None;
         }
         let own_key = |key: &Expr| self.fused.groups.iter().find(|(_, own)| own == key).map(|(id, _)| *id);
         let mut columns: Vec<_> =
             other.groups.iter().map(|(_, key)| own_key(&fusion.renamed(key))).collect::<Option<_>>()?;
-        if !self.fused.groups.iter().all(|(id, _)| columns.contains(id)) {
+        if !is_total && !self.fused.groups.iter().all(|(id, _)| columns.contains(id)) {
             return None;
         }
 
@@ -129,6 +134,26 @@ impl Group<'_> {
         }
         Some(columns)
     }
+}
+
+/// Whether `total` could be had by combining its calls over the groups of `grouped`.
+fn is_total_of(total: &Aggregate, grouped: &Aggregate) -> bool {
+    total.groups.is_empty() && !grouped.groups.is_empty() && total.calls.iter().all(|(_, call)| can_split(call))
+}
+
+/// Reads the results of `aggregate` from a shared `definition`, in which they are the columns `fused`.
+fn reader(aggregate: &Aggregate, id: SharedId, definition: &Branch, fused: &[ColumnId], ids: &mut Ids) -> Result<Plan> {
+    let positions = fused.iter().filter_map(|column| definition.columns.iter().position(|it| it == column));
+    let own = aggregate.columns();
+    if !matches!(&definition.plan.node, Node::Aggregate(grouped) if is_total_of(aggregate, grouped)) {
+        return Ok(Node::Shared { id, columns: positions.zip(own).collect() }.into());
+    }
+    let columns: Vec<(usize, Column)> = positions.zip(own.iter().map(|column| ids.copy(column))).collect();
+    let (mut combining, mut results) = (Vec::new(), Vec::new());
+    for ((result, call), (_, partial)) in aggregate.calls.iter().zip(&columns) {
+        results.push((*result, combine(call, partial.expr(), None, &mut combining, ids)?));
+    }
+    Ok(Plan::from(Node::Shared { id, columns }).aggregate(Vec::new(), combining).project(results))
 }
 
 fn restrict(call: &mut AggregateCall, predicates: &[Expr]) {
