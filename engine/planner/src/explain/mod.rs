@@ -43,8 +43,14 @@ pub fn explain(fragment: &Fragment, profile: Option<&Profile>, options: &Explain
 
 /// The lines of a plan at any stage, without estimates.
 pub fn outline(plan: &Plan, ids: &Ids, style: &Style) -> Vec<String> {
-    const PLAIN: ExplainOptions =
-        ExplainOptions { analyze: false, verbose: false, costs: false, timing: false, summary: false, format: Format::Text };
+    const PLAIN: ExplainOptions = ExplainOptions {
+        analyze: false,
+        verbose: false,
+        costs: false,
+        timing: false,
+        summary: false,
+        format: Format::Text,
+    };
     let mut lines = Vec::new();
     Entry::new(plan, &Printer::new(plan, ids, style), &PLAIN, &mut std::iter::empty()).write(0, &mut lines);
     lines
@@ -59,7 +65,12 @@ struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn new(plan: &'a Plan, printer: &Printer, options: &'a ExplainOptions, profiles: &mut dyn Iterator<Item = &'a NodeProfile>) -> Self {
+    fn new(
+        plan: &'a Plan,
+        printer: &Printer,
+        options: &'a ExplainOptions,
+        profiles: &mut dyn Iterator<Item = &'a NodeProfile>,
+    ) -> Self {
         let measured = profiles.next();
         let inputs = plan.inputs().into_iter().map(|input| Entry::new(input, printer, options, profiles)).collect();
         Entry { plan, options, description: printer.describe(plan, options.verbose), measured, inputs }
@@ -87,7 +98,7 @@ impl<'a> Entry<'a> {
         }
         if let Some(measured) = self.measured {
             let time = self.milliseconds().map(|time| format!(" time={time:.3} ms"));
-line += &format!(" (actual rows={}{})", measured.rows, time.unwrap_or_default());
+            line += &format!(" (actual rows={}{})", measured.rows, time.unwrap_or_default());
         }
         lines.push(line);
         lines.extend(self.details().map(|(label, value)| format!("{indent}  {label}: {value}")));

@@ -45,8 +45,10 @@ fn find_repeated(plan: &Plan) -> Vec<&Expr> {
         }
         _ => return Vec::new(),
     };
-    let is_costly =
-        |part: &Expr| matches!(part.kind, ExprKind::Call(..)) || part.ty == Type::Numeric && matches!(part.kind, ExprKind::Arithmetic(..));
+    let is_costly = |part: &Expr| {
+        matches!(part.kind, ExprKind::Call(..))
+            || part.ty == Type::Numeric && matches!(part.kind, ExprKind::Arithmetic(..))
+    };
     let mut uses = HashMap::<&Expr, usize>::default();
     for expr in plan.exprs() {
         expr.walk(&mut |part| {

@@ -43,7 +43,12 @@ pub(super) fn join(kind: &JoinKind, keyed: bool, probe_rows: f64, build_rows: f6
 }
 
 /// Finding each row's group and updating it. Integer keys pack into a word; others are hashed and compared.
-pub(super) fn grouping<'a>(rows: f64, groups: f64, keys: impl Iterator<Item = &'a Expr>, calls: impl Iterator<Item = &'a AggregateCall>) -> f64 {
+pub(super) fn grouping<'a>(
+    rows: f64,
+    groups: f64,
+    keys: impl Iterator<Item = &'a Expr>,
+    calls: impl Iterator<Item = &'a AggregateCall>,
+) -> f64 {
     let key = |key: &Expr| if key.ty.orders_as_integer() || groups < FEW_GROUPS { INTEGER_KEY } else { OTHER_KEY };
     let update = |call: &AggregateCall| {
         let is_computed = call.filter.is_some() || !call.arguments.iter().all(is_trivial);
@@ -80,8 +85,12 @@ pub(super) fn own(plan: &Plan) -> f64 {
             cost.probe + cost.build
         }
         Node::Aggregate(it) => {
-            grouping(it.input.rows, plan.rows, it.groups.iter().map(|(_, key)| key), it.calls.iter().map(|(_, call)| call))
-                + new_groups(plan.rows)
+            grouping(
+                it.input.rows,
+                plan.rows,
+                it.groups.iter().map(|(_, key)| key),
+                it.calls.iter().map(|(_, call)| call),
+            ) + new_groups(plan.rows)
         }
         Node::Sort { input, .. } => input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Window(window) => window.input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),

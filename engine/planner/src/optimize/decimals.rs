@@ -78,9 +78,11 @@ impl Narrower<'_, '_> {
     }
 
     fn narrow_union(&mut self, inputs: &mut [Branch], position: usize, column: &mut Column) -> Option<()> {
-        let decimals: Vec<_> = inputs.iter().map(|it| self.decimal(it.columns[position]).cloned()).collect::<Option<_>>()?;
+        let decimals: Vec<_> =
+            inputs.iter().map(|it| self.decimal(it.columns[position]).cloned()).collect::<Option<_>>()?;
         let types = decimals.iter().filter_map(|decimal| decimal.ty.as_decimal());
-        let (precision, scale) = types.clone().max().filter(|(_, scale)| types.clone().all(|(_, own)| own == *scale))?;
+        let (precision, scale) =
+            types.clone().max().filter(|(_, scale)| types.clone().all(|(_, own)| own == *scale))?;
         *column = self.replace(column.id, Type::Decimal { precision, scale });
         for (branch, decimal) in inputs.iter_mut().zip(decimals) {
             branch.columns[position] = self.optimizer.ids.copy(column).id;

@@ -32,8 +32,7 @@ pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
         if !join.kind.drops_unmatched_left() || join.right.rows > MAX_BUILD_TO_PROBE * join.left.unfiltered_rows {
             return;
         }
-        let is_whole_table =
-            !join.right.any(&drops_rows);
+        let is_whole_table = !join.right.any(&drops_rows);
         let narrowed = join.right.rows / join.right.unfiltered_rows.max(1.0);
         let least = join.keys.iter().map(|key| key.selectivity).fold(1.0, f64::min);
         let mut to_lower = true;

@@ -20,14 +20,15 @@ use super::{Results, ignores_repeats, inputs, rewrite_each};
 use crate::optimize::exprs::{contains, equal_means_same, is_null_with, needs_guard};
 use crate::optimize::rename::{Renaming, rename_expr, rename_node};
 use crate::optimize::{Optimizer, cost};
-use crate::plan::{Aggregate, AggregateCall, Branch, ColumnSet, JoinKind, Node, Plan};
+use crate::plan::{Aggregate, AggregateCall, Branch, ColumnSet, JoinKind, Node};
 
 /// Estimates of groups are rough, so the saving must be this many times the extra work.
 const MARGIN: f64 = 1.3;
 
 pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     rewrite_each(&mut root.plan, &mut |aggregate| {
-        let can_move = |call: &AggregateCall| can_split(call) || ignores_repeats(call) && !inputs(call).any(Expr::is_volatile);
+        let can_move =
+            |call: &AggregateCall| can_split(call) || ignores_repeats(call) && !inputs(call).any(Expr::is_volatile);
         if !matches!(aggregate.input.node, Node::Join(_))
             || !aggregate.calls.iter().all(|(_, call)| can_move(call))
             || aggregate.groups.iter().any(|(_, key)| key.is_volatile())
@@ -60,7 +61,11 @@ fn with_case_as_filter(call: &AggregateCall) -> Option<AggregateCall> {
     let [Expr { kind: ExprKind::Case { branches, otherwise }, ty }] = call.arguments.as_slice() else { return None };
     let [(condition, result)] = branches.as_slice() else { return None };
     let adds_nothing = otherwise.as_literal().is_some_and(Value::is_null) && call.filter.is_none() && result.ty == *ty;
-    adds_nothing.then(|| AggregateCall { arguments: vec![result.clone()], filter: Some(condition.clone()), ..call.clone() })
+    adds_nothing.then(|| AggregateCall {
+        arguments: vec![result.clone()],
+        filter: Some(condition.clone()),
+        ..call.clone()
+    })
 }
 
 fn split(call: &AggregateCall, columns: &ColumnSet, is_padded: bool) -> Option<Split> {
@@ -91,11 +96,18 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
     {
         let sides = [
             (join.kind.gives_left(), matches!(join.kind, JoinKind::Right | JoinKind::Full)),
-            (join.kind.gives_right() && join.kind != JoinKind::Single, matches!(join.kind, JoinKind::Left | JoinKind::Full)),
+            (
+                join.kind.gives_right() && join.kind != JoinKind::Single,
+                matches!(join.kind, JoinKind::Left | JoinKind::Full),
+            ),
         ];
         let suited = sides.into_iter().enumerate().filter(|(_, (given, _))| *given).find_map(|(side, (_, pads))| {
             let columns = plan.inputs()[side].column_set();
-            Some((side, pads, calls().map(|call| split(call, &columns, is_padded || pads)).collect::<Option<Vec<_>>>()?))
+            Some((
+                side,
+                pads,
+                calls().map(|call| split(call, &columns, is_padded || pads)).collect::<Option<Vec<_>>>()?,
+            ))
         });
         let Some((side, pads, splits)) = suited else { break };
         plan.exprs().into_iter().for_each(|expr| read.add_reads(expr));
@@ -106,7 +118,9 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
         let (mut read, mut partial) = (read.clone(), Vec::new());
         for (call, split) in calls().zip(&splits) {
             match split {
-                Split::Stays => inputs(call).chain(call.order_by.iter().map(|key| &key.expr)).for_each(|it| read.add_reads(it)),
+                Split::Stays => {
+                    inputs(call).chain(call.order_by.iter().map(|key| &key.expr)).for_each(|it| read.add_reads(it))
+                }
                 Split::Moves(call, late_filter) => {
                     late_filter.iter().for_each(|filter| read.add_reads(filter));
                     partial.extend((!partial.contains(&call)).then_some(call));
@@ -133,7 +147,8 @@ fn aggregate_at(aggregate: &mut Aggregate, place: Place, optimizer: &mut Optimiz
             Split::Moves(call, late_filter) => stages.add(id, call, late_filter, &mut optimizer.ids)?,
         }
     }
-    let groups: Vec<(ColumnId, Expr)> = place.keys.into_iter().map(|key| (optimizer.ids.holding(&key, "").id, key)).collect();
+    let groups: Vec<(ColumnId, Expr)> =
+        place.keys.into_iter().map(|key| (optimizer.ids.holding(&key, "").id, key)).collect();
     let renaming: Renaming = groups.iter().filter_map(|(id, key)| Some((key.as_column()?, *id))).collect();
     aggregate.calls = stages.combining;
     aggregate.exprs_mut().into_iter().for_each(|expr| rename_expr(expr, &renaming));

@@ -34,7 +34,11 @@ fn distinct_input(call: &AggregateCall) -> Option<Expr> {
 
 fn group_twice(aggregate: &mut Aggregate, ids: &mut Ids) -> Result<Results> {
     let inputs: Vec<_> = aggregate.calls.iter().filter_map(|(_, call)| distinct_input(call)).unique().collect();
-    if inputs.len() > 1 && matches!(aggregate.input.node, Node::Scan(_)) && aggregate.standing_groups.is_empty() && !reads_volatile(aggregate) {
+    if inputs.len() > 1
+        && matches!(aggregate.input.node, Node::Scan(_))
+        && aggregate.standing_groups.is_empty()
+        && !reads_volatile(aggregate)
+    {
         scan_for_each(aggregate, &inputs, ids)?;
         return Ok(Vec::new());
     }
@@ -95,7 +99,8 @@ fn scan_for_each(aggregate: &mut Aggregate, inputs: &[Expr], ids: &mut Ids) -> R
     let given = aggregate.columns();
     let mut branches = Vec::new();
     for (position, input) in inputs.iter().enumerate() {
-        let is_own = |(_, call): &(ColumnId, AggregateCall)| distinct_input(call).map_or(position == 0, |own| own == *input);
+        let is_own =
+            |(_, call): &(ColumnId, AggregateCall)| distinct_input(call).map_or(position == 0, |own| own == *input);
         let (own, others) = aggregate.calls.iter().cloned().partition::<Vec<_>, _>(is_own);
         let absent = others.into_iter().map(|(id, call)| (id, null(call.ty))).collect();
         let plan = Plan::clone(&aggregate.input).aggregate(aggregate.groups.clone(), own).extend(absent);

@@ -50,7 +50,9 @@ fn sets(aggregate: &Aggregate) -> Option<Vec<Vec<Expr>>> {
         aggregate.groups.iter().map(key).collect::<Vec<_>>()
     };
     let sets: Vec<_> = variants.iter().take(MAX_SETS + 1).map(keys).collect();
-    let numbers_sets = |key: usize| sets.iter().all(|set| set[key].as_literal().is_some()) && sets.iter().map(|set| &set[key]).all_unique();
+    let numbers_sets = |key: usize| {
+        sets.iter().all(|set| set[key].as_literal().is_some()) && sets.iter().map(|set| &set[key]).all_unique()
+    };
     // A set without keys gives a row even for no input, as only a standing group may.
     let keyless = sets.iter().filter(|set| set.iter().all(|key| key.as_literal().is_some())).count();
     let suits = sets.len() <= MAX_SETS
@@ -79,7 +81,9 @@ impl Level {
     /// A reader, with its column for each of `keys` that is no literal, and then for each call.
     fn read(&self, keys: &[Expr], ids: &mut Ids) -> (Plan, Vec<Expr>) {
         let columns: Vec<_> = self.columns.iter().map(|column| ids.copy(column)).collect();
-        let key = |key: &Expr| self.keys.iter().position(|own| own == key).map_or_else(|| key.clone(), |it| columns[it].expr());
+        let key = |key: &Expr| {
+            self.keys.iter().position(|own| own == key).map_or_else(|| key.clone(), |it| columns[it].expr())
+        };
         let values = keys.iter().map(key).chain(columns[self.keys.len()..].iter().map(Column::expr)).collect();
         (Node::Shared { id: self.id, columns: columns.into_iter().enumerate().collect() }.into(), values)
     }
@@ -109,7 +113,8 @@ fn named(values: Vec<Expr>, ids: &mut Ids) -> (Vec<(ColumnId, Expr)>, Vec<Column
 fn cascade(mut plan: Plan, mut sets: Vec<Vec<Expr>>, ids: &mut Ids) -> Result<Plan> {
     let (given, rows) = (plan.columns(), plan.inputs_mut()[0].inputs_mut()[0].take());
     let Node::Aggregate(Aggregate { calls, .. }) = plan.node else { unreachable!("only an aggregate has sets") };
-    let keys_of = |set: &[Expr]| set.iter().filter(|key| key.as_literal().is_none()).unique().cloned().collect::<Vec<_>>();
+    let keys_of =
+        |set: &[Expr]| set.iter().filter(|key| key.as_literal().is_none()).unique().cloned().collect::<Vec<_>>();
     let all_keys = keys_of(&sets.concat());
     let (groups, _) = named(all_keys.clone(), ids);
     let renamed = calls.iter().map(|(id, call)| (ids.column(ids.name(*id).to_owned()), call.clone())).collect();
@@ -131,6 +136,8 @@ fn cascade(mut plan: Plan, mut sets: Vec<Vec<Expr>>, ids: &mut Ids) -> Result<Pl
         inputs.push(Branch { plan: reader.project(values), columns: columns.iter().map(|column| column.id).collect() });
     }
     let union = Plan::from(Node::Union { inputs, columns: given });
-    let share = |body, level: Level| Node::With { id: level.id, definition: Box::new(level.definition), body: Box::new(body) }.into();
+    let share = |body, level: Level| {
+        Node::With { id: level.id, definition: Box::new(level.definition), body: Box::new(body) }.into()
+    };
     Ok(levels.into_iter().rev().fold(union, share))
 }

@@ -36,7 +36,10 @@ impl<'a> ExactQuotient<'a> {
         let literal = |value: i64| Expr::literal(Numeric::from(value).into(), Type::Numeric).cast(&self.dividend.ty);
         let is_zero = Expr::compare(Comparison::Equal, self.dividend.clone(), literal(0));
         let otherwise = Box::new(Expr::call("abs", vec![self.dividend.clone()])?.cast(&self.dividend.ty));
-        Ok(Expr { kind: ExprKind::Case { branches: vec![(is_zero, literal(1))], otherwise }, ty: self.dividend.ty.clone() })
+        Ok(Expr {
+            kind: ExprKind::Case { branches: vec![(is_zero, literal(1))], otherwise },
+            ty: self.dividend.ty.clone(),
+        })
     }
 
     /// The sum of the quotients, from that of the dividends and their least magnitude.
@@ -46,7 +49,8 @@ impl<'a> ExactQuotient<'a> {
             Expr { kind: ExprKind::Arithmetic(operator, left, right), ty: Type::Numeric }
         };
         let number = |number: Numeric| Expr::literal(number.into(), Type::Numeric);
-        let scale = node(Arithmetic::Multiply, number(0_i64.into()), node(Arithmetic::Divide, least, self.divisor.clone()));
+        let scale =
+            node(Arithmetic::Multiply, number(0_i64.into()), node(Arithmetic::Divide, least, self.divisor.clone()));
         node(Arithmetic::Add, node(Arithmetic::Multiply, sum, number(self.reciprocal.clone())), scale)
     }
 }

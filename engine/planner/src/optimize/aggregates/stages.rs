@@ -29,7 +29,11 @@ pub fn combine(
     calls: &mut Vec<(ColumnId, AggregateCall)>,
     ids: &mut Ids,
 ) -> Result<Expr> {
-    let combining = if is_idempotent(whole) { AggregateCall { arguments: vec![partial], ..whole.clone() } } else { call("sum", vec![partial])? };
+    let combining = if is_idempotent(whole) {
+        AggregateCall { arguments: vec![partial], ..whole.clone() }
+    } else {
+        call("sum", vec![partial])?
+    };
     let total = shared_call(calls, AggregateCall { filter, ..combining }, ids).cast(&whole.ty);
     Ok(if whole.function.name() == "count" { coalesce(total, bigint(0)) } else { total })
 }

@@ -73,7 +73,16 @@ pub struct Estimator<'a> {
 impl Facts {
     fn guessed(source: Source) -> Facts {
         let (domain, distinct) = (source.unfiltered_rows.max(1.0), source.rows.max(1.0).powf(0.7));
-        Facts { domain, basis: Basis::Guessed, share: 1.0, distinct, non_null: 1.0, range: None, is_total: false, source }
+        Facts {
+            domain,
+            basis: Basis::Guessed,
+            share: 1.0,
+            distinct,
+            non_null: 1.0,
+            range: None,
+            is_total: false,
+            source,
+        }
     }
 
     fn counted(self, distinct: f64) -> Facts {
@@ -177,7 +186,10 @@ impl<'a> Estimator<'a> {
                     let distinct = if aggregate.groups.len() == 1 { rows } else { facts.distinct_in(rows) };
                     self.record(*id, Facts { distinct, source, ..facts });
                 }
-                aggregate.calls.iter().for_each(|(id, _)| self.record(*id, Facts { is_total: true, ..Facts::guessed(source) }));
+                aggregate
+                    .calls
+                    .iter()
+                    .for_each(|(id, _)| self.record(*id, Facts { is_total: true, ..Facts::guessed(source) }));
                 rows
             }
             Node::Expand { input, columns, variants } => {

@@ -153,8 +153,7 @@ impl Graph {
         let read: Vec<_> = exprs.iter().map(|expr| self.read_by(expr)).collect();
         let plan = |relations: Relations| members(relations).next().map(|index| &self.relations[index].plan);
         let rows = read.iter().map(|relations| plan(*relations).map_or(1.0, |plan| plan.rows));
-        let facts: Vec<_> =
-            exprs.iter().zip(rows).map(|(expr, rows)| (estimator.facts(expr, rows), rows)).collect();
+        let facts: Vec<_> = exprs.iter().zip(rows).map(|(expr, rows)| (estimator.facts(expr, rows), rows)).collect();
         let domains = key_domains(&facts);
         let member = |((expr, relations), domain)| {
             let filterable = plan(relations).is_some_and(|plan| can_filter(plan, &expr));
@@ -183,8 +182,7 @@ impl Graph {
         let Some((a, b, false)) = as_equality(condition) else { return false };
         let side = |expr: &Expr| {
             let read = self.read_by(expr);
-            let is_plain =
-                read.is_power_of_two() && read & attached == 0;
+            let is_plain = read.is_power_of_two() && read & attached == 0;
             let class = classes.iter().position(|(members, _)| members.contains(expr));
             is_plain.then(|| (class, class.map_or(read, |class| classes[class].1)))
         };

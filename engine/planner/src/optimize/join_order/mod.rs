@@ -33,8 +33,8 @@ impl Orderer<'_, '_> {
     fn order(&mut self, plan: &mut Plan) {
         if starts_graph(plan) {
             let mut parts = Parts::default();
-let (written, _) = parts.gather(plan.take(), 0, self);
-let graph = Graph::new(parts, self.estimator);
+            let (written, _) = parts.gather(plan.take(), 0, self);
+            let graph = Graph::new(parts, self.estimator);
             let mut search = Search::new(&graph, self.settings.runtime_filters);
             let best = if self.settings.join_reordering { search.cheapest() } else { search.as_written(&written) };
             let candidates = search.candidates;

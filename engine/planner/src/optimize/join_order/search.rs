@@ -32,7 +32,14 @@ impl<'a> Search<'a> {
             let mut avoidable = vec![0.0; count];
             avoidable[index] = relation.avoidable_cost;
             let (rows, cost) = (relation.plan.rows, relation.avoidable_cost);
-            search.candidates.push(Candidate { relations: single(index), rows, cost, width: relation.width, avoidable, inputs: None });
+            search.candidates.push(Candidate {
+                relations: single(index),
+                rows,
+                cost,
+                width: relation.width,
+                avoidable,
+                inputs: None,
+            });
             search.best.insert(single(index), index);
         }
         search

@@ -2,7 +2,7 @@
 
 use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
 
-use crate::optimize::exprs::{into_conjuncts, bigint, extract, null, rejects_nulls, require};
+use crate::optimize::exprs::{bigint, extract, into_conjuncts, null, rejects_nulls, require};
 use crate::optimize::properties::{
     column_never_null, has_exactly_one_row, is_unique, matches_at_most_once, never_null_given,
 };

@@ -18,7 +18,9 @@ use oribi_types::Result;
 
 pub use self::implied::implied_by_or;
 use super::Optimizer;
-use super::exprs::{contains, add_new, can_inline, extract, inline, into_conjuncts, replace, require, respects_equality};
+use super::exprs::{
+    add_new, can_inline, contains, extract, inline, into_conjuncts, replace, require, respects_equality,
+};
 use super::properties::never_null;
 use crate::plan::{Branch, ColumnSet, Node, Plan};
 
@@ -113,7 +115,8 @@ impl Pusher<'_> {
             Node::Sort { input, limit: None, .. } => self.push_into(input, std::mem::take(predicates)),
             Node::With { id, definition, body } => {
                 self.push_into(body, std::mem::take(predicates));
-                let wanted = self.into_shared.then(|| implied::wanted_by_readers(body, *id, &definition.columns)).flatten();
+                let wanted =
+                    self.into_shared.then(|| implied::wanted_by_readers(body, *id, &definition.columns)).flatten();
                 self.push_into(&mut definition.plan, self.rewritten(wanted.into_iter().collect(), &|_| {}));
             }
             Node::Union { inputs, columns } => {

@@ -6,7 +6,7 @@ use oribi_types::column::value_at;
 use oribi_types::{Result, Type};
 
 use super::domain::{Domain, Keyed, same_keys};
-use crate::optimize::exprs::{inline, coalesce, needs_guard, null};
+use crate::optimize::exprs::{coalesce, inline, needs_guard, null};
 use crate::plan::{Aggregate, AggregateCall, Branch, JoinKind, Node, Plan};
 
 /// An aggregate without groups, computed for the members that have rows.
