@@ -7,6 +7,7 @@ mod generated;
 mod lake;
 mod scripts;
 mod server;
+mod stress;
 mod tables;
 mod workloads;
 
@@ -50,6 +51,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
+        trials.extend(stress::trials());
         trials.extend(tables::trials());
         trials.extend(workloads::trials(&options));
     }

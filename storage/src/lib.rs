@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use oribi_types::{Error, Result, error};
+use oribi_types::{Error, Fault, Result, error};
 use parking_lot::Mutex;
 
 use disk_cache::DiskCache;
@@ -124,6 +124,7 @@ impl Storage {
         if ranges.iter().all(Range::is_empty) {
             return Ok(vec![Bytes::new(); ranges.len()]);
         }
+        Fault::Read.check()?;
         match self.remote(file.url)? {
             None => local::read(file, ranges),
             Some(remote) if file.size <= SMALL_FILE_BYTES && self.cache.is_some() => {
@@ -154,6 +155,7 @@ impl Storage {
 
     /// Durably creates a file, unless it exists. After a retry, the file that exists may be this very one.
     pub async fn put_if_absent(&self, url: &str, content: Bytes) -> Result<bool> {
+        Fault::Write.check()?;
         let copy = content.clone();
         self.either(url, move |path| local::put_if_absent(path, &copy), move |remote| remote.put_if_absent(content))
             .await

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use oribi_types::{Result, error};
+use oribi_types::{Fault, Result, error};
 
 use crate::local::Draft;
 use crate::remote::{Remote, Writer};
@@ -39,6 +39,7 @@ impl Upload {
     }
 
     pub async fn write(&mut self, content: Bytes) -> Result<()> {
+        Fault::Write.check()?;
         self.size += content.len() as u64;
         self.target = Some(match self.take()? {
             Target::Local(mut draft) => {

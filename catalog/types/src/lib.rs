@@ -8,6 +8,7 @@ pub mod binary;
 pub mod column;
 pub mod datetime;
 mod error;
+mod fault;
 mod identity;
 pub mod json;
 pub mod numeric;
@@ -19,5 +20,6 @@ mod uuid;
 mod value;
 
 pub use error::{Error, Report, Result, SqlState};
+pub use fault::Fault;
 pub use types::{Field, Layout, RegKind, Type};
 pub use value::Value;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use oribi_types::{Result, error};
+use oribi_types::{Fault, Result, error};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 
@@ -140,7 +140,7 @@ impl Reservation {
     fn resize_within(&mut self, bytes: u64, divisor: u64) -> bool {
         if bytes < self.bytes {
             self.account.release(self.bytes - bytes);
-        } else if bytes > self.bytes && !self.account.take(bytes - self.bytes, divisor) {
+        } else if bytes > self.bytes && (Fault::Reserve.strikes() || !self.account.take(bytes - self.bytes, divisor)) {
             return false;
         }
         self.bytes = bytes;

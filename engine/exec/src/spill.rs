@@ -13,7 +13,7 @@ use arrow::datatypes::{Field, Schema};
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use oribi_functions::ColumnId;
-use oribi_types::{Error, Layout, Result, error};
+use oribi_types::{Error, Fault, Layout, Result, error};
 use prometheus::IntCounter;
 
 use crate::data::{Batch, Bounds, Data, Ints, Offset, with_offsets};
@@ -59,6 +59,7 @@ impl SpillSpace {
 
     /// Appends `batch` to the caller's `current` file, which it starts if need be.
     pub fn write(&self, current: &mut Option<Arc<SpillFile>>, batch: &Batch) -> Result<Spilled> {
+        Fault::Spill.check()?;
         let mut bytes = Vec::new();
         let mut columns = Vec::new();
         for (id, column) in &batch.columns {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use oribi_codegen::{Binary, Fold, Kernel, Loop, Slot, Value, Width};
 use oribi_functions::Expr;
 use oribi_planner::plan::Codegen;
-use oribi_types::{Error, Result};
+use oribi_types::{Error, Fault, Result};
 
 use crate::data::{Batch, Bounds, Column, Ints, Offset, Offsets, Rows, with_offsets};
 use crate::meter::Meter;
@@ -67,7 +67,7 @@ impl Site {
 
     /// Calls `run` with the code for `shape`, if there is any yet.
     fn with_kernel<T>(&self, shape: &Loop, rows: usize, run: impl FnOnce(&Kernel) -> Result<T>) -> Result<Option<T>> {
-        if shape.operation_count() > MAX_OPERATIONS {
+        if shape.operation_count() > MAX_OPERATIONS || Fault::Compile.strikes() {
             return Ok(None);
         }
         let compiler = &self.query.resources.compiler;
