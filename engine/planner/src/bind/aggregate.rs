@@ -3,7 +3,8 @@
 use oribi_functions::{Column, Expr, Function, FunctionKind};
 use oribi_types::{Error, Result, Type, bail, error};
 
-use super::call::{self, Arguments, Routine};
+use super::call;
+use super::routine::{self, Arguments, Routine};
 use super::scope::{Clause, Use, Used};
 use super::{Binder, Operand, common_type, order};
 use crate::plan::{AggregateCall, SortKey};
@@ -115,7 +116,7 @@ impl Binder<'_> {
         }
         let level = self.aggregate_level(since, "aggregate functions", at)?;
         self.uses.extend(direct_uses);
-        let (mut arguments, ty) = function.prepare(call::complete(function, resolved.arguments))?;
+        let (mut arguments, ty) = function.prepare(routine::complete(function, resolved.arguments))?;
 
         let key = |(expr, key): (&Expr, &ast::OrderByExpr)| order::sort_key(expr.clone(), key);
         let order_by = arguments[direct..].iter().zip(&call.within_group).map(key).collect::<Result<Vec<SortKey>>>()?;

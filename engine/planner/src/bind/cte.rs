@@ -38,6 +38,23 @@ fn renamed(attributes: Vec<Attribute>, alias: &ast::TableAlias) -> Result<Vec<At
     Ok(Range::new("", attributes).aliased(Some(alias)).at(sql::position(alias.name.span))?.attributes)
 }
 
+fn type_mismatch(name: &str, index: usize, seed: &Type, overall: &Type) -> Error {
+    let problem = format!("column {} has type {seed} in non-recursive term but type {overall} overall", index + 1);
+    let hint = "Cast the output of the non-recursive term to the correct type.";
+    error!(DatatypeMismatch, "recursive query \"{name}\" {problem}").with_hint(hint)
+}
+
+/// A length or scale that the seed declares must hold for every round. A computed decimal declares none.
+fn check_modifiers(alias: &ast::TableAlias, syntax: &SetExpr, seed: &Rows, step: &Rows) -> Result<()> {
+    for (index, (first, next)) in seed.attributes.iter().zip(&step.attributes).enumerate() {
+        let (ty, is_declared) = (&first.expr.ty, first.origin.is_some() || syntax::is_cast_column(syntax, index));
+        if is_declared && ty.modifier() >= 0 && ty.modifier() != next.expr.ty.modifier() {
+            return Err(type_mismatch(&fold(&alias.name), index, ty, &base(ty)));
+        }
+    }
+    Ok(())
+}
+
 fn forbid_clauses(clauses: &[ast::Cte]) -> Result<()> {
     match clauses.first() {
         Some(clause) => {
@@ -168,7 +185,10 @@ impl Binder<'_> {
                     "SEARCH or CYCLE with a recursive reference below the top level of its SELECT",
                 ));
             }
-            let mut inputs = Inputs::new(seed, syntax::query_position(left));
+            if binder.scope.ctes[index].references > 0 {
+check_modifiers(&item.alias, left, &seed, &step).at(syntax::query_position(left))?;
+}
+let mut inputs = Inputs::new(seed, syntax::query_position(left));
             inputs.add(step, "UNION", at).at(at)?;
             if binder.scope.ctes[index].references == 0 {
                 let rows = binder.union(inputs, distinct)?;
@@ -218,11 +238,7 @@ impl Binder<'_> {
         let types: Vec<Type> = attributes.iter().map(|attribute| attribute.expr.ty.clone()).collect();
         for (number, (seed, overall)) in types.iter().zip(&inputs.types).enumerate() {
             if seed.oid() != overall.oid() {
-                let (number, seed, overall) = (number + 1, base(seed), base(overall));
-                let problem =
-                    format!("column {number} has type {seed} in non-recursive term but type {overall} overall");
-                let hint = "Cast the output of the non-recursive term to the correct type.";
-                return Err(error!(DatatypeMismatch, "recursive query \"{name}\" {problem}").with_hint(hint));
+                return Err(type_mismatch(name, number, &base(seed), &base(overall)));
             }
             if distinct {
                 check_comparable(seed, "equality")?;

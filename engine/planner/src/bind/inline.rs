@@ -69,18 +69,18 @@ impl Binder<'_> {
         declared.into_iter().zip(attributes).map(cast).collect()
     }
 
-    pub(super) fn inline(&mut self, function: &SqlFunction, arguments: Vec<Option<Expr>>) -> Result<Expr> {
-        if function.returns_set {
-            return Err(Error::unsupported("a set-returning SQL function outside FROM"));
-        }
+    pub(super) fn inline(&mut self, function: &SqlFunction, arguments: Vec<Option<Expr>>, at: usize) -> Result<Expr> {
         let (Rows { plan, mut attributes }, arguments) = self.function_body(function, arguments)?;
         let mut value = match function.result {
             Type::Record(_) => build::row(attributes.into_iter().map(|field| (field.name, field.expr)).collect())?,
             _ => attributes.remove(0).expr,
         };
+                if function.returns_set {
+            return self.inline_set(function, plan, value, arguments, at);
+        }
         if function.strict && !arguments.is_empty() {
-            let any_null = predicate::any(arguments.iter().cloned().map(predicate::is_null).collect());
-            value = conditional::choose(any_null, literal::null(value.ty.clone()), value);
+            let null = literal::null(value.ty.clone());
+            value = conditional::choose(all_present(&arguments), value, null);
         }
         // A body without `FROM` is just an expression.
         if let Node::Project { input, columns } = &plan.node
@@ -95,8 +95,23 @@ impl Binder<'_> {
         let column = self.new_column("result", value.ty.clone());
         let plan = Node::Project { input: Box::new(first_row), columns: vec![(column.id, value)] }.into();
         self.deferred.insert(column.id, Deferred::Subquery { kind: JoinKind::Single, plan, arguments });
-        Ok(column.expr())
+                Ok(column.expr())
     }
+
+    /// Unnests an array of the body's rows, so that the call runs side by side with other set-returning ones.
+    fn inline_set(&mut self, function: &SqlFunction, plan: Plan, value: Expr, arguments: Vec<Expr>, at: usize) -> Result<Expr> {
+        if let Type::Array(_) = value.ty {
+            return Err(Error::unsupported("a SQL function that returns a set of arrays, outside FROM,"));
+        }
+        let filter = function.strict.then(|| all_present(&arguments));
+        let array = self.array_of_rows(plan, value, filter, arguments)?;
+        self.builtin("unnest", vec![Operand { expr: array, at }])
+    }
+}
+
+/// Whether a strict function is called at all.
+pub fn all_present(arguments: &[Expr]) -> Expr {
+    Expr::all(arguments.iter().map(|argument| predicate::not(predicate::is_null(argument.clone()))).collect())
 }
 
 fn substitute(expr: &mut Expr, definitions: &[(oribi_functions::ColumnId, Expr)]) {

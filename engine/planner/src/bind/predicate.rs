@@ -1,11 +1,10 @@
-//! Comparisons of values and of rows, `IS`, `BETWEEN`, `LIKE` and `IN`.
+//! Comparisons of values and of rows, `IS`, `BETWEEN` and `LIKE`.
 
-use oribi_functions::{Coercion, Comparison, Expr, ExprKind};
+use oribi_functions::{ Comparison, Expr, ExprKind};
 use oribi_types::{Error, Result, Type, bail};
 
-use super::coerce::{base, can_coerce};
-use super::common_type::common_type;
-use super::{At, Binder, Operand, literal, overload, syntax};
+
+use super::{At, Binder, Operand, literal, syntax};
 use crate::sql::ast::{self, Expr as Syntax};
 
 /// One side of a comparison. Two row constructors compare field by field.
@@ -15,7 +14,7 @@ pub enum Side {
     Row(Vec<Operand>),
 }
 
-fn boolean(kind: ExprKind) -> Expr {
+pub fn boolean(kind: ExprKind) -> Expr {
     Expr { kind, ty: Type::Bool }
 }
 
@@ -111,7 +110,7 @@ impl Binder<'_> {
     }
 
     /// A parameter's type may have been settled since the original was bound.
-    fn copy_side(&mut self, side: &Side) -> Result<Side> {
+    pub(super) fn copy_side(&mut self, side: &Side) -> Result<Side> {
         let mut copy = |operand: &Operand| {
             let mut expr = self.copy(&operand.expr)?;
             if let ExprKind::Parameter(index) = expr.kind {
@@ -258,44 +257,6 @@ impl Binder<'_> {
         let pattern = Operand { expr: self.builtin(translation, arguments).at(at)?, at };
         self.operator(symbol, vec![input, pattern], at)
     }
-
-    /// As in PostgreSQL, items that read no column take one type together with the input, and others are
-    /// compared with it one by one.
-    fn in_list(&mut self, input: &Syntax, list: &[Syntax], negated: bool, at: usize) -> Result<Expr> {
-        let mut input = self.side(input)?;
-        let (mut fixed, mut others) = (Vec::new(), Vec::new());
-        for item in list {
-            match self.side(item)? {
-                Side::Value(item) if item.expr.columns().is_empty() => fixed.push(item),
-                other => others.push(other),
-            }
-        }
-        let mut terms = Vec::new();
-        if let (Side::Value(value), true) = (&mut input, fixed.len() > 1)
-            && let Some(ty) = list_type(value, &fixed)
-        {
-            value.expr = self.once(value.expr.clone());
-            let mut values = Vec::new();
-            for item in std::mem::take(&mut fixed) {
-                let is_literal = item.expr.as_literal().is_some();
-                match self.coerce(item, &ty, Coercion::Implicit)? {
-                    expr if is_literal && expr.ty == ty => values.push(self.evaluate(&expr)?),
-                    expr => fixed.push(Operand { expr, at }),
-                }
-            }
-            let mut compared = Operand { expr: self.copy(&value.expr)?, at: value.at };
-            compared.expr = self.coerce(compared.clone(), &ty, Coercion::Implicit)?;
-            overload::operator("=", &[compared.clone(), compared.clone()]).at(at)?;
-            if !values.is_empty() {
-                terms.push(boolean(ExprKind::InList { input: Box::new(compared.expr), values }));
-            }
-        }
-        for item in fixed.into_iter().map(Side::Value).chain(others) {
-            let input = self.copy_side(&input)?;
-            terms.push(self.apply("=", input, item, at)?);
-        }
-        Ok(negate_if(negated, any(terms)))
-    }
 }
 
 fn distinctness(sameness: Expr) -> Expr {
@@ -314,27 +275,3 @@ fn pair(left: Vec<Operand>, right: Vec<Operand>) -> Result<Vec<Vec<Operand>>> {
     Ok(left.into_iter().zip(right).map(|(left, right)| vec![left, right]).collect())
 }
 
-/// The type in which `input` is compared with all of `items`, if there is one.
-fn list_type(input: &Operand, items: &[Operand]) -> Option<Type> {
-    let all = || std::iter::once(input).chain(items);
-    let ty = base(&common_type(all(), "IN").ok()?);
-    if matches!(ty, Type::Array(_) | Type::Record(_))
-        || !all().all(|item| can_coerce(&item.expr.ty, &ty, Coercion::Implicit))
-    {
-        return None;
-    }
-    // Nothing is printed, so decimals of different scales can meet at the greatest.
-    let form = |item: &Operand| {
-        let (precision, scale) = item.expr.ty.as_decimal()?;
-        let digits = item.expr.as_literal().and_then(|value| value.as_integer()).map_or(precision, literal::digits);
-        Some((digits.saturating_sub(scale), scale))
-    };
-    let mut forms = all().filter(|item| !literal::is_null(&item.expr)).map(form);
-    let widest = forms.try_fold((0, 0), |(whole, scale), form| form.map(|form| (form.0.max(whole), form.1.max(scale))));
-    Some(match widest {
-        Some((whole, scale)) if ty == Type::Numeric && whole + scale <= Type::MAX_DECIMAL_PRECISION => {
-            Type::Decimal { precision: (whole + scale).max(1), scale }
-        }
-        _ => ty,
-    })
-}

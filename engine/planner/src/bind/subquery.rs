@@ -87,29 +87,21 @@ impl Binder<'_> {
 
     /// `ARRAY(query)` is `array_agg` in the query's order, but empty where that is NULL.
     pub(super) fn array_subquery(&mut self, query: &ast::Query, at: usize) -> Result<Expr> {
-        let (input, columns) = self.subquery_of_width(query, None, at)?;
-        let function = Function::find("array_agg", &[columns[0].ty.clone()])?;
-        let (arguments, ty) = function.prepare(columns)?;
+        let (plan, mut columns) = self.subquery_of_width(query, None, at)?;
+        let array = self.array_of_rows(plan, columns.remove(0), None, Vec::new())?;
+        let ty = array.ty.clone();
+        Ok(Expr { kind: ExprKind::Coalesce(vec![array, Expr::literal(Value::List(Vec::new()), ty.clone())]), ty })
+    }
+
+    /// `value` for each row of a subquery, in order. `arguments` are the deferred columns that the subquery reads.
+    pub(super) fn array_of_rows(&mut self, input: Plan, value: Expr, filter: Option<Expr>, arguments: Vec<Expr>) -> Result<Expr> {
+        let function = Function::find("array_agg", std::slice::from_ref(&value.ty))?;
+        let (values, ty) = function.prepare(vec![value])?;
         let column = self.new_column("array", ty.clone());
-        let call = AggregateCall {
-            function,
-            arguments,
-            distinct: false,
-            filter: None,
-            order_by: order::keys_of(&input),
-            ty: ty.clone(),
-        };
-        let aggregate = Aggregate {
-            input: Box::new(input),
-            groups: Vec::new(),
-            calls: vec![(column.id, call)],
-            standing_groups: Vec::new(),
-        };
-        let plan = Node::Aggregate(aggregate).into();
-        self.deferred.insert(column.id, Deferred::Subquery { kind: JoinKind::Single, plan, arguments: Vec::new() });
-        Ok(Expr {
-            kind: ExprKind::Coalesce(vec![column.expr(), Expr::literal(Value::List(Vec::new()), ty.clone())]),
-            ty,
-        })
+        let call = AggregateCall { function, arguments: values, distinct: false, filter, order_by: order::keys_of(&input), ty };
+        let calls = vec![(column.id, call)];
+        let plan = Node::Aggregate(Aggregate { input: Box::new(input), groups: Vec::new(), calls, standing_groups: Vec::new() }).into();
+        self.deferred.insert(column.id, Deferred::Subquery { kind: JoinKind::Single, plan, arguments });
+        Ok(column.expr())
     }
 }

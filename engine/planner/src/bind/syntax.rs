@@ -169,6 +169,16 @@ fn first_column_name(body: &SetExpr) -> Option<String> {
     }
 }
 
+/// Whether a cast gives this column of a `SELECT`.
+pub fn is_cast_column(body: &SetExpr, index: usize) -> bool {
+    let SetExpr::Select(select) = body else { return false };
+    let mut items = select.projection.iter().map_while(|item| match item {
+        SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(unparenthesized(expr)),
+        _ => None,
+    });
+    items.nth(index).is_some_and(|expr| matches!(after("cast", expr).unwrap_or(expr), Expr::Cast { .. }))
+}
+
 /// The position of the first output column of a query.
 pub fn query_position(body: &SetExpr) -> usize {
     match leftmost(body) {

@@ -3,10 +3,11 @@
 use oribi_functions::{ColumnId, Expr, Function, FunctionKind, syntax as build};
 use oribi_types::{Error, Result, Type, bail};
 
-use super::call::{self, Arguments, Resolved, Routine};
+use super::call;
+use super::routine::{self, Arguments, Resolved, Routine};
 use super::scope::{Clause, Range};
 use super::select::Targets;
-use super::{At, Attribute, Binder, Rows, SqlFunction, deferred, json_record, predicate, query, syntax};
+use super::{At, Attribute, Binder, Rows, SqlFunction, deferred, inline, json_record, query, syntax};
 use crate::plan::{JoinKind, Node, Plan, SetCall};
 use crate::sql::ast::{self, FunctionArg};
 use crate::sql::{self, QualifiedName, respell};
@@ -83,7 +84,7 @@ impl Binder<'_> {
                     {
                         match function.kind() {
                             FunctionKind::Set => {
-                                Source::Set(self.set_call(function, call::complete(function, arguments))?)
+                                Source::Set(self.set_call(function, routine::complete(function, arguments))?)
                             }
                             FunctionKind::Window => {
                                 bail!(WrongObjectType, "window function {name} requires an OVER clause")
@@ -110,8 +111,7 @@ impl Binder<'_> {
                 let (Rows { plan, mut attributes }, arguments) = self.function_body(&function, arguments)?;
                 let mut caller = self.supply(query::one_row(), &arguments)?;
                 if function.strict {
-                    let present = arguments.into_iter().map(|argument| predicate::not(predicate::is_null(argument)));
-                    caller = self.keep(caller, Expr::all(present.collect()))?;
+                    caller = self.keep(caller, inline::all_present(&arguments))?;
                 }
                 if !matches!(function.result, Type::Record(_)) {
                     attributes[0].name = name;

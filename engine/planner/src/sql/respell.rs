@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `a ISNULL` | `a IS NULL` |
 //! | `OPERATOR(pg_catalog.+)` | one operator, [`QUALIFIED`] before its symbol |
+//! | `t.*::text`, `t.* IS NULL` | `t.*` in parentheses |
 //! | `GROUP BY DISTINCT a` | a first key, the placeholder [`DISTINCT_SETS`] |
 //! | `ROWS ... EXCLUDE TIES` | a last sort key, the placeholder `exclude ties` |
 //! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
@@ -124,6 +125,11 @@ impl Speller {
             }
             "share" if (self.text(2), self.text(1)) == ("for", "key") => self.replace(2, [keyword("share")]),
             "isnull" if self.text(1) != "as" => self.replace(1, [keyword("is"), keyword("null")]),
+            "::" | "is" if self.text(1) == "*" && self.text(2) == "." => {
+                let qualifiers = (1..).take_while(|pair| self.text(2 * pair) == ".").count();
+                self.insert(newest, [Token::RParen]);
+                self.insert(newest.saturating_sub(2 * qualifiers + 1), [Token::LParen]);
+            }
             "select" => self.group().in_from = false,
             "from" if !matches!(self.text(1), "rows" | "distinct") => self.group().in_from = true,
             "by" if self.text(1) == "order" => self.group().has_order = true,
