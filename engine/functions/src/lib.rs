@@ -37,6 +37,7 @@ const MODULES: &[fn(&mut registry::Registry)] = &[
     pattern::register,
     aggregate::register,
     window::register,
+    syntax::register,
     // Dates, documents and collections.
     temporal::register,
     array::register,

@@ -1,10 +1,26 @@
 //! Builds the expressions behind SQL syntax that is not a call by name.
 
 use oribi_types::datetime::IntervalQualifier;
-use oribi_types::{Field, Result, Type, Value, array as arrays, bail};
+use oribi_types::{Error, Field, Result, SqlState, Type, Value, array as arrays, bail};
 
 pub use crate::array::quantified::{quantified, simplify_quantified};
+use crate::registry::Registry;
 use crate::{Expr, ExprKind, Function};
+
+/// For a `LIMIT` or `OFFSET` that is computed for each row.
+pub(crate) fn register(r: &mut Registry) {
+    fn checked(count: i64, state: SqlState, clause: &str) -> Result<i64> {
+        if count < 0 { Err(Error::new(state, format!("{clause} must not be negative"))) } else { Ok(count) }
+    }
+    r.scalar("checked_limit(int8) -> int8", |c| {
+        c.map1(|count: i64| checked(count, SqlState::InvalidRowCountInLimitClause, "LIMIT"))
+    })
+    .internal();
+    r.scalar("checked_offset(int8) -> int8", |c| {
+        c.map1(|count: i64| checked(count, SqlState::InvalidRowCountInResultOffsetClause, "OFFSET"))
+    })
+    .internal();
+}
 
 pub(crate) fn int4(value: impl Into<i64>) -> Expr {
     Expr::literal(Value::Int(value.into()), Type::Int4)

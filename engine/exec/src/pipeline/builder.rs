@@ -90,7 +90,7 @@ impl Builder {
                     }
                     Ok(stream)
                 }
-                Node::With { id, definition, body } => {
+                Node::With { id, definition, body, .. } => {
                     let stream = self.stream(&definition.plan, &definition.columns).await?;
                     let is_ordered = stream.is_ordered;
                     self.share(*id, stream.collect(meter).await?, definition.columns.clone(), is_ordered);

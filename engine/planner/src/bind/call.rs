@@ -173,4 +173,3 @@ impl Binder<'_> {
         limits::check_depth(self.level().calls.len())
     }
 }
-

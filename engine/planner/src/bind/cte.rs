@@ -19,6 +19,8 @@ pub struct Cte {
     /// Its columns; only their names, types and origins count.
     attributes: Vec<Attribute>,
     state: State,
+    materialized: bool,
+
     references: usize,
     /// How many of the last columns come from `SEARCH` and `CYCLE`.
     added: usize,
@@ -85,9 +87,10 @@ impl Binder<'_> {
         let ctes = self.scope.ctes.split_off(first);
         let (definitions, mut rows) = bound?;
         for (index, definition) in definitions.into_iter().rev() {
-            let Cte { id, references, .. } = ctes[index - first];
+            let Cte { id, references, materialized, .. } = ctes[index - first];
             if references > 0 {
-                rows.plan = Node::With { id, definition: Box::new(definition), body: Box::new(rows.plan) }.into();
+                rows.plan =
+                    Node::With { id, definition: Box::new(definition), body: Box::new(rows.plan), materialized }.into();
             }
         }
         Ok(rows)
@@ -111,6 +114,7 @@ impl Binder<'_> {
                 id: self.ids.shared(),
                 attributes: Vec::new(),
                 state: State::Unbound,
+                materialized: matches!(item.materialized, Some(ast::CteAsMaterialized::Materialized)),
                 references: 0,
                 added: 0,
             });
@@ -186,9 +190,9 @@ impl Binder<'_> {
                 ));
             }
             if binder.scope.ctes[index].references > 0 {
-check_modifiers(&item.alias, left, &seed, &step).at(syntax::query_position(left))?;
-}
-let mut inputs = Inputs::new(seed, syntax::query_position(left));
+                check_modifiers(&item.alias, left, &seed, &step).at(syntax::query_position(left))?;
+            }
+            let mut inputs = Inputs::new(seed, syntax::query_position(left));
             inputs.add(step, "UNION", at).at(at)?;
             if binder.scope.ctes[index].references == 0 {
                 let rows = binder.union(inputs, distinct)?;

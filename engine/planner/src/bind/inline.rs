@@ -75,7 +75,7 @@ impl Binder<'_> {
             Type::Record(_) => build::row(attributes.into_iter().map(|field| (field.name, field.expr)).collect())?,
             _ => attributes.remove(0).expr,
         };
-                if function.returns_set {
+        if function.returns_set {
             return self.inline_set(function, plan, value, arguments, at);
         }
         if function.strict && !arguments.is_empty() {
@@ -95,11 +95,18 @@ impl Binder<'_> {
         let column = self.new_column("result", value.ty.clone());
         let plan = Node::Project { input: Box::new(first_row), columns: vec![(column.id, value)] }.into();
         self.deferred.insert(column.id, Deferred::Subquery { kind: JoinKind::Single, plan, arguments });
-                Ok(column.expr())
+        Ok(column.expr())
     }
 
     /// Unnests an array of the body's rows, so that the call runs side by side with other set-returning ones.
-    fn inline_set(&mut self, function: &SqlFunction, plan: Plan, value: Expr, arguments: Vec<Expr>, at: usize) -> Result<Expr> {
+    fn inline_set(
+        &mut self,
+        function: &SqlFunction,
+        plan: Plan,
+        value: Expr,
+        arguments: Vec<Expr>,
+        at: usize,
+    ) -> Result<Expr> {
         if let Type::Array(_) = value.ty {
             return Err(Error::unsupported("a SQL function that returns a set of arrays, outside FROM,"));
         }

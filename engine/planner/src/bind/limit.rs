@@ -1,7 +1,7 @@
 //! `LIMIT`, `OFFSET` and `FETCH FIRST`.
 
 use oribi_functions::{Comparison, Expr, ExprKind};
-use oribi_types::{Result, Type, Value, bail, error};
+use oribi_types::{Result, Type, bail, error};
 
 use super::query::Tail;
 use super::scope::Clause;
@@ -15,8 +15,10 @@ pub struct Limit {
     with_ties: bool,
 }
 
-fn or_else(value: Option<Expr>, default: i64) -> Expr {
-    Expr { kind: ExprKind::Coalesce(value.into_iter().chain([literal::bigint(default)]).collect()), ty: Type::Int8 }
+/// A count of `clause` as the operator would take it: an error if negative, and `default` if NULL.
+fn checked(clause: &str, value: Option<Expr>, default: i64) -> Result<Expr> {
+    let value = value.map(|value| Expr::call(&format!("checked_{clause}"), vec![value])).transpose()?;
+    Ok(Expr { kind: ExprKind::Coalesce(value.into_iter().chain([literal::bigint(default)]).collect()), ty: Type::Int8 })
 }
 
 impl Binder<'_> {
@@ -32,13 +34,10 @@ impl Binder<'_> {
         }
         let offset = tail.offset.map(|offset| self.row_count(offset, "OFFSET")).transpose()?;
         let count = count.map(|count| self.row_count(count, "LIMIT")).transpose()?;
-        match count.as_ref().and_then(Expr::as_literal) {
-            Some(Value::Null) if with_ties => {
-                bail!(InvalidRowCountInLimitClause, "row count cannot be null in FETCH FIRST ... WITH TIES clause")
-            }
-            Some(Value::Int(..0)) if with_ties => bail!(InvalidRowCountInLimitClause, "LIMIT must not be negative"),
-            _ => Ok(Limit { offset, count, with_ties }),
+        if with_ties && count.as_ref().is_some_and(literal::is_null) {
+            bail!(InvalidRowCountInLimitClause, "row count cannot be null in FETCH FIRST ... WITH TIES clause");
         }
+        Ok(Limit { offset, count, with_ties })
     }
 
     fn row_count(&mut self, count: &ast::Expr, clause: &str) -> Result<Expr> {
@@ -54,11 +53,11 @@ impl Binder<'_> {
         let Limit { mut offset, mut count, with_ties } = limit;
         // The operator takes only constants. Other counts, and ties, are a filter on each row's number.
         if with_ties || offset.iter().chain(&count).any(|value| !value.columns().is_empty()) {
-            let skipped = or_else(offset.take(), 0);
+            let skipped = checked("offset", offset.take(), 0)?;
             if let Some(count) = count.take() {
                 let (numbered, number) =
                     self.numbered(plan, if with_ties { "rank" } else { "row_number" }, Vec::new(), keys.clone())?;
-                let count = or_else(Some(count), i64::MAX);
+                let count = checked("limit", Some(count), i64::MAX)?;
                 let is_wanted = Expr::compare(
                     Comparison::LessOrEqual,
                     Expr::call("-", vec![number, skipped.clone()])?,

@@ -1,8 +1,7 @@
 //! Comparisons of values and of rows, `IS`, `BETWEEN` and `LIKE`.
 
-use oribi_functions::{ Comparison, Expr, ExprKind};
+use oribi_functions::{Comparison, Expr, ExprKind};
 use oribi_types::{Error, Result, Type, bail};
-
 
 use super::{At, Binder, Operand, literal, syntax};
 use crate::sql::ast::{self, Expr as Syntax};
@@ -274,4 +273,3 @@ fn pair(left: Vec<Operand>, right: Vec<Operand>) -> Result<Vec<Vec<Operand>>> {
     }
     Ok(left.into_iter().zip(right).map(|(left, right)| vec![left, right]).collect())
 }
-

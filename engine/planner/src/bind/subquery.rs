@@ -94,13 +94,32 @@ impl Binder<'_> {
     }
 
     /// `value` for each row of a subquery, in order. `arguments` are the deferred columns that the subquery reads.
-    pub(super) fn array_of_rows(&mut self, input: Plan, value: Expr, filter: Option<Expr>, arguments: Vec<Expr>) -> Result<Expr> {
+    pub(super) fn array_of_rows(
+        &mut self,
+        input: Plan,
+        value: Expr,
+        filter: Option<Expr>,
+        arguments: Vec<Expr>,
+    ) -> Result<Expr> {
         let function = Function::find("array_agg", std::slice::from_ref(&value.ty))?;
         let (values, ty) = function.prepare(vec![value])?;
         let column = self.new_column("array", ty.clone());
-        let call = AggregateCall { function, arguments: values, distinct: false, filter, order_by: order::keys_of(&input), ty };
+        let call = AggregateCall {
+            function,
+            arguments: values,
+            distinct: false,
+            filter,
+            order_by: order::keys_of(&input),
+            ty,
+        };
         let calls = vec![(column.id, call)];
-        let plan = Node::Aggregate(Aggregate { input: Box::new(input), groups: Vec::new(), calls, standing_groups: Vec::new() }).into();
+        let plan = Node::Aggregate(Aggregate {
+            input: Box::new(input),
+            groups: Vec::new(),
+            calls,
+            standing_groups: Vec::new(),
+        })
+        .into();
         self.deferred.insert(column.id, Deferred::Subquery { kind: JoinKind::Single, plan, arguments });
         Ok(column.expr())
     }

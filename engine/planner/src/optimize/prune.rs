@@ -48,7 +48,7 @@ impl Pruner {
             }
             Node::Union { inputs, .. } => inputs.iter_mut().for_each(|branch| self.prune_branch(branch)),
             Node::Recursive { seed, step, .. } => [step, seed].into_iter().for_each(|branch| self.prune_branch(branch)),
-            Node::With { id, definition, body } => {
+            Node::With { id, definition, body, .. } => {
                 self.prune(body);
                 match self.shared.remove(id) {
                     None => *plan = body.take(),

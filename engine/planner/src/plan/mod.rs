@@ -86,6 +86,8 @@ pub enum Node {
         id: SharedId,
         definition: Box<Branch>,
         body: Box<Plan>,
+        /// `AS MATERIALIZED`: it is not inlined, and its readers' filters stay outside it.
+        materialized: bool,
     },
     /// Runs `step` on the rows that the last round added, which its `Shared` node reads, until there are none.
     Recursive {

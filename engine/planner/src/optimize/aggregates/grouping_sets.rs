@@ -137,7 +137,8 @@ fn cascade(mut plan: Plan, mut sets: Vec<Vec<Expr>>, ids: &mut Ids) -> Result<Pl
     }
     let union = Plan::from(Node::Union { inputs, columns: given });
     let share = |body, level: Level| {
-        Node::With { id: level.id, definition: Box::new(level.definition), body: Box::new(body) }.into()
+        Node::With { id: level.id, definition: Box::new(level.definition), body: Box::new(body), materialized: false }
+            .into()
     };
     Ok(levels.into_iter().rev().fold(union, share))
 }

@@ -42,7 +42,7 @@ impl Orderer<'_, '_> {
             return;
         }
         match &mut plan.node {
-            Node::With { id, definition, body } => {
+            Node::With { id, definition, body, .. } => {
                 self.order(&mut definition.plan);
                 self.estimator.define(*id, definition);
                 self.order(body);

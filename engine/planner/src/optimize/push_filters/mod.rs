@@ -113,10 +113,11 @@ impl Pusher<'_> {
                 self.push_into(input, extract(predicates, |predicate| own.covers(predicate)));
             }
             Node::Sort { input, limit: None, .. } => self.push_into(input, std::mem::take(predicates)),
-            Node::With { id, definition, body } => {
+            Node::With { id, definition, body, materialized } => {
                 self.push_into(body, std::mem::take(predicates));
-                let wanted =
-                    self.into_shared.then(|| implied::wanted_by_readers(body, *id, &definition.columns)).flatten();
+                let wanted = (self.into_shared && !*materialized)
+                    .then(|| implied::wanted_by_readers(body, *id, &definition.columns))
+                    .flatten();
                 self.push_into(&mut definition.plan, self.rewritten(wanted.into_iter().collect(), &|_| {}));
             }
             Node::Union { inputs, columns } => {

@@ -80,7 +80,7 @@ fn size(plan: &Plan) -> usize {
 ///
 /// A volatile one cannot, nor one that a recursive step reads: either would then run more or less often.
 fn movable_readers(plan: &Plan) -> Option<usize> {
-    let Node::With { id, definition, body } = &plan.node else { return None };
+    let Node::With { id, definition, body, materialized: false } = &plan.node else { return None };
     let is_read_by_step =
         |plan: &Plan| matches!(&plan.node, Node::Recursive { step, .. } if count_readers(&step.plan, *id) > 0);
     (!body.any(&is_read_by_step) && !is_volatile(&definition.plan)).then(|| count_readers(body, *id))
@@ -94,7 +94,7 @@ fn count_readers(body: &Plan, shared: SharedId) -> usize {
 
 /// Replaces a `With` by its body, with the definition in the place of each reader.
 fn inline(plan: &mut Plan, ids: &mut Ids) {
-    let Node::With { id: shared, definition, body } = &mut plan.node else { return };
+    let Node::With { id: shared, definition, body, .. } = &mut plan.node else { return };
     let mut readers = count_readers(body, *shared);
     body.walk_mut(&mut |plan| {
         if let Node::Shared { id, columns } = &plan.node

@@ -82,7 +82,7 @@ pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> 
             }
         });
         let definition = Box::new(with_new_ids(definition, &mut optimizer.ids));
-        root.plan.replace_with(|body| Node::With { id, definition, body: Box::new(body) }.into());
+        root.plan.replace_with(|body| Node::With { id, definition, body: Box::new(body), materialized: false }.into());
     }
     Ok(())
 }

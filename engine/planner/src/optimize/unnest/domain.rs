@@ -71,7 +71,7 @@ pub fn join_by_domain(mut join: Join, optimizer: &mut Optimizer) -> Result<Plan>
     let definition = Branch { plan: left.take(), columns: left_columns.iter().map(|column| column.id).collect() };
     let definition = Box::new(with_new_ids(definition, &mut optimizer.ids));
     let reader = Node::Shared { id: source, columns: left_columns.into_iter().enumerate().collect() };
-    Ok(Node::With { id: source, definition, body: Box::new(finish(reader.into())) }.into())
+    Ok(Node::With { id: source, definition, body: Box::new(finish(reader.into())), materialized: false }.into())
 }
 
 /// Computes widening casts of outer columns on the left side, so that `k = a::bigint` is an equality of columns.

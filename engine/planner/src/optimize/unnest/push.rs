@@ -84,13 +84,16 @@ impl Domain<'_, '_> {
                 columns.extend(carried.iter().cloned());
                 Ok(Keyed { plan: Node::Union { inputs, columns }.into(), carried, order: Vec::new() })
             }
-            Node::With { id, mut definition, body } => {
+            Node::With { id, mut definition, body, materialized } => {
                 if self.is_correlated(&definition.plan) {
                     self.keyed.push((id, definition.columns.len()));
                     self.push_branch(&mut definition, true)?;
                 }
                 let body = self.push(*body, exact)?;
-                Ok(Keyed { plan: Node::With { id, definition, body: Box::new(body.plan) }.into(), ..body })
+                Ok(Keyed {
+                    plan: Node::With { id, definition, body: Box::new(body.plan), materialized }.into(),
+                    ..body
+                })
             }
             // The recursion might never end for a value outside the domain.
             Node::Recursive { id, mut seed, mut step, distinct, mut columns } => {
