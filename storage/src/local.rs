@@ -91,13 +91,22 @@ pub fn delete(path: &str) -> Result<()> {
     existing(fs::remove_file(path), "remove", path).map(drop)
 }
 
+/// An entry that cannot be made out is left out, so that it does not hide the others.
 pub fn list(folder: &str, after: &str) -> Result<Listing> {
+    read_folder(folder, after, |_| false)
+}
+
+/// Fails on an entry that cannot be made out, if its name `matters`.
+fn read_folder(folder: &str, after: &str, matters: fn(&str) -> bool) -> Result<Listing> {
     let mut listing = Listing::default();
     for entry in existing(fs::read_dir(folder), "list", folder)?.into_iter().flatten() {
         let entry = entry.map_err(|cause| failed("list", folder, cause))?;
         let name = entry.file_name();
         let Some(name) = name.to_str() else {
-            bail!(CharacterNotInRepertoire, "the name {name:?} in folder \"{folder}\" is not valid UTF-8")
+            if matters(&name.to_string_lossy()) {
+                bail!(CharacterNotInRepertoire, "the name {name:?} in folder \"{folder}\" is not valid UTF-8")
+            }
+            continue;
         };
         if name <= after {
             continue;
@@ -108,10 +117,13 @@ pub fn list(folder: &str, after: &str) -> Result<Listing> {
                 listing.folders.push(url);
                 continue;
             }
-            Ok(kind) if kind.is_file() => entry.metadata(),
-            _ => fs::metadata(&url),
+            Ok(kind) if kind.is_symlink() => match fs::metadata(&url) {
+                Err(cause) if matters(name) => bail!(UndefinedFile, "could not follow the link \"{url}\": {cause}"),
+                target => target.ok(),
+            },
+            _ => existing(entry.metadata(), "examine", &url)?,
         };
-        match existing(metadata, "examine", &url)? {
+        match metadata {
             Some(metadata) if metadata.is_dir() => listing.folders.push(url),
             Some(metadata) if metadata.is_file() => listing.files.push(object(url, &metadata)),
             _ => {}
@@ -127,7 +139,7 @@ pub fn tree(root: &str, enter: fn(&str) -> bool) -> Result<Listing> {
         if depth > MAX_FOLDER_DEPTH {
             return Err(too_deep(&folder));
         }
-        let Listing { files, folders } = list(&folder, "")?;
+        let Listing { files, folders } = read_folder(&folder, "", enter)?;
         pending.extend(folders.iter().filter(|url| enter(name(url))).map(|url| (url.clone(), depth + 1)));
         tree.files.extend(files);
         tree.folders.extend(folders);

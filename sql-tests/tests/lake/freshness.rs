@@ -1,6 +1,9 @@
 //! Lakes that change under a running server.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -19,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         only_new_footers_are_read,
         one_partition_can_be_refreshed,
         a_warehouse_is_not_a_table,
+        a_broken_link_fails_only_its_table,
     )
 }
 
@@ -118,9 +122,26 @@ fn one_partition_can_be_refreshed() -> Result<()> {
     expect(&client, "SELECT count(*), sum(k) FROM t", "2|2")?;
     client.execute("REFRESH t PARTITION (k = 10)")?;
     expect(&client, "SELECT count(*), sum(k) FROM t", "3|12")?;
+    expect(&client, "SELECT min(k), max(k), count(k) FROM t", "1|10|3")?;
     fs::remove_dir_all(folder.path().join("t/k=1"))?;
     client.execute("REFRESH t PARTITION (k = 1)")?;
     expect(&client, "SELECT count(*) FROM t WHERE k IN (1, 10)", "1")?;
+    server.finish()
+}
+
+fn a_broken_link_fails_only_its_table() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let lake = folder.path();
+    put(lake, "good/a.parquet", one_row(1)?)?;
+    put(lake, "bad/a.parquet", one_row(1)?)?;
+    for (target, link) in [("a.parquet", "good/b.parquet"), ("gone", "bad/b.parquet"), ("loop", "loop")] {
+        symlink(target, lake.join(link))?;
+    }
+    fs::write(lake.join(OsStr::from_bytes(b"caf\xe9.txt")), "")?;
+    let server = serve(lake, "0")?;
+    let client = server.connect()?;
+    expect(&client, "SELECT sum(id) FROM good", "2")?;
+    expect_error(&client, "SELECT sum(id) FROM bad", "58P01", "b.parquet")?;
     server.finish()
 }
 

@@ -1,5 +1,6 @@
 //! Estimates for a table's columns, from its footers and a few dictionary page headers.
 
+use std::cmp::Ordering::Less;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -90,10 +91,23 @@ impl Census {
     }
 
     pub fn file_set(&self, columns: &[TableColumn], files: Vec<Arc<DataFile>>) -> FileSet {
-        let rows = files.iter().map(|file| file.rows).sum();
-        let statistics = columns.iter().map(|column| match &column.source {
+        self.grown(&FileSet::default(), columns, &files.clone(), files)
+    }
+
+    /// The set of `files`, which are those of `old` and those `added`. Only the latter are looked at.
+    pub fn grown(
+        &self,
+        old: &FileSet,
+        columns: &[TableColumn],
+        added: &[Arc<DataFile>],
+        files: Vec<Arc<DataFile>>,
+    ) -> FileSet {
+        let rows = old.rows + added.iter().map(|file| file.rows).sum::<u64>();
+        let statistics = columns.iter().enumerate().map(|(position, column)| match &column.source {
             ColumnSource::File(name) => self.statistics(name, &column.ty, rows, files.len() == self.files),
-            ColumnSource::Partition(index) => partition_statistics(&files, *index, &column.ty),
+            ColumnSource::Partition(index) => {
+                partition_statistics(old.statistics.get(position), added, *index, &column.ty)
+            }
             ColumnSource::Cell(_) => ColumnStatistics::default(),
         });
         FileSet { statistics: statistics.collect(), files, rows, ..Default::default() }
@@ -171,10 +185,10 @@ fn are_attained(bounds: &Option<(Value, Value)>, chunk: &ColumnChunkMetaData) ->
 fn extend(bounds: &mut Option<(Value, Value)>, other: Option<(Value, Value)>) {
     match (bounds.as_mut(), other) {
         (Some((min, max)), Some((low, high))) => {
-            if order(&low, min).is_some_and(|order| order.is_lt()) {
+            if order(&low, min) == Some(Less) {
                 *min = low;
             }
-            if order(&high, max).is_some_and(|order| order.is_gt()) {
+            if order(max, &high) == Some(Less) {
                 *max = high;
             }
         }
@@ -189,15 +203,27 @@ fn convert((min, max): &(Value, Value), leaf: &Leaf, ty: &Type) -> Option<(Value
     Some((column::value_at(&pair, 0), column::value_at(&pair, 1)))
 }
 
-fn partition_statistics(files: &[Arc<DataFile>], index: usize, ty: &Type) -> ColumnStatistics {
-    let nulls = files.iter().filter(|file| file.partition[index].is_null()).map(|file| file.rows).sum();
+/// The statistics of a partition column, once `files` are added to those that `old` describes.
+fn partition_statistics(
+    old: Option<&ColumnStatistics>,
+    files: &[Arc<DataFile>],
+    index: usize,
+    ty: &Type,
+) -> ColumnStatistics {
+    let ColumnStatistics { mut bounds, nulls, distinct, .. } = old.cloned().unwrap_or_default();
+    let nulls = nulls.unwrap_or(0)
+        + files.iter().filter(|file| file.partition[index].is_null()).map(|file| file.rows).sum::<u64>();
     let runs = files.chunk_by(|a, b| a.partition[index] == b.partition[index]);
     let runs = runs.filter(|run| run.iter().any(|file| file.rows > 0));
     let values: foldhash::HashSet<&Value> = runs.map(|run| &run[0].partition[index]).filter(|v| !v.is_null()).collect();
-    let mut bounds = None;
+    // A value within the old bounds is taken to be an old one.
+    let is_new = |value: &Value| {
+        bounds.as_ref().is_none_or(|(min, max)| order(value, min) == Some(Less) || order(max, value) == Some(Less))
+    };
+    let distinct = distinct.unwrap_or(0) + values.iter().filter(|value| is_new(value)).count() as u64;
     let exact = ty.orders_as_integer() || *ty == Type::Text;
     if exact {
         values.iter().for_each(|&value| extend(&mut bounds, Some((value.clone(), value.clone()))));
     }
-    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(values.len() as u64), exact }
+    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(distinct), exact }
 }

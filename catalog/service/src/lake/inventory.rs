@@ -180,7 +180,8 @@ impl Inventory {
         let partitioning = Partitioning::of(source, &files, &columns)?;
         partitioning.add_columns(&mut columns, source.columns.is_some());
         let files = self.data_files(&files, &partitioning);
-        Ok(Some((self.assemble(oid, name, columns, files), seen)))
+        let data = TableData::Files(Arc::new(self.census.file_set(&columns, files)));
+        Ok(Some((Arc::new(Table { oid, name: name.to_owned(), columns, data }), seen)))
     }
 
     /// The table with more files, if they leave its columns as they are. The old files are not looked at again.
@@ -202,12 +203,14 @@ impl Inventory {
         let partitioning = Partitioning::of(source, &urls, &stored).ok().filter(|new| new.suits(&table.columns))?;
         let mut files = Vec::with_capacity(old.files.len() + added.len());
         let mut rest = old.files.as_slice();
-        for file in self.data_files(&urls, &partitioning).into_iter().skip(1) {
+        let new = &self.data_files(&urls, &partitioning)[1..];
+        for file in new {
             files.extend_from_slice(rest.split_off(..rest.partition_point(|old| old.url < file.url))?);
-            files.push(file);
+            files.push(file.clone());
         }
         files.extend_from_slice(rest);
-        Some(self.assemble(table.oid, &table.name, table.columns.clone(), files))
+        let data = TableData::Files(Arc::new(self.census.grown(old, &table.columns, new, files)));
+        Some(Arc::new(Table { data, ..table.clone() }))
     }
 
     fn data_files(&self, urls: &[&str], partitioning: &Partitioning) -> Vec<Arc<DataFile>> {
@@ -223,11 +226,6 @@ impl Inventory {
             }))
         };
         urls.iter().enumerate().filter_map(file).collect()
-    }
-
-    fn assemble(&self, oid: Oid, name: &str, columns: Vec<TableColumn>, files: Vec<Arc<DataFile>>) -> Arc<Table> {
-        let data = TableData::Files(Arc::new(self.census.file_set(&columns, files)));
-        Arc::new(Table { oid, name: name.to_owned(), columns, data })
     }
 }
 
