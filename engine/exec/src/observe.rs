@@ -24,8 +24,14 @@ const REGISTER_BITS: u32 = 12;
 pub(crate) struct Observer {
     cache: Arc<ColumnCache>,
     runtime: Handle,
-    /// By the address of a set of files, which the weak reference keeps from being reused, and a column.
-    known: Cache<(usize, usize), Arc<(Weak<FileSet>, OnceLock<Observation>)>>,
+    /// By the address of a set of files, and a column.
+    known: Cache<(usize, usize), Arc<Known>>,
+}
+
+struct Known {
+    observation: OnceLock<Observation>,
+    /// Keeps the address from being reused.
+    _files: Weak<FileSet>,
 }
 
 impl Observer {
@@ -38,16 +44,16 @@ impl Observer {
         let TableData::Files(files) = &table.data else { return None };
         let (key, ty) = ((Arc::as_ptr(files).addr(), index), &table.columns[index].ty);
         if let Some(known) = self.known.get(&key) {
-            return known.1.get().filter(|known| known.sample.data_type() == &ty.arrow()).cloned();
+            return known.observation.get().filter(|known| known.sample.data_type() == &ty.arrow()).cloned();
         }
         let blocks = self.blocks(files, ColumnKey::new(&table.columns[index], &[]))?;
-        let known = Arc::new((Arc::downgrade(files), OnceLock::new()));
+        let known = Arc::new(Known { observation: OnceLock::new(), _files: Arc::downgrade(files) });
         self.known.insert(key, known.clone());
         let (ty, result) = (ty.clone(), known.clone());
         let observe = move || {
             // A type with no equality has no distinct count, and is left unobserved.
             if let (Ok(distinct), Ok(sample)) = (count_distinct(&blocks, &ty), sample(&blocks)) {
-                result.1.get_or_init(|| Observation { distinct, sample });
+                result.observation.get_or_init(|| Observation { distinct, sample });
             }
         };
         if files.rows <= INLINE_ROWS {
@@ -55,7 +61,7 @@ impl Observer {
         } else {
             self.runtime.spawn_blocking(observe);
         }
-        known.1.get().cloned()
+        known.observation.get().cloned()
     }
 
     fn blocks(&self, files: &FileSet, column: Arc<ColumnKey>) -> Option<Vec<Column>> {
