@@ -12,6 +12,7 @@ const CODEGEN_ALWAYS: (&str, &str) = ("oribi.codegen", "always");
 const CACHE_OFF: (&str, &str) = ("oribi.column_cache", "off");
 const FILTERS_OFF: (&str, &str) = ("oribi.runtime_filters", "off");
 const REORDERING_OFF: (&str, &str) = ("oribi.join_reordering", "off");
+const PASS_THROUGH_OFF: (&str, &str) = ("oribi.pass_through", "off");
 const METADATA_OFF: (&str, &str) = ("oribi.metadata_queries", "off");
 /// Without this, the small tables of scripts would never be read from Parquet.
 const INLINE_OFF: (&str, &str) = ("oribi.inline_rows", "off");
@@ -29,7 +30,7 @@ impl Mode {
     pub const METADATA_QUERIES_OFF: Mode = Mode { name: "metadata_queries_off", settings: &[METADATA_OFF] };
     pub const ALL_OFF: Mode = Mode {
         name: "all_off",
-        settings: &[CODEGEN_OFF, CACHE_OFF, FILTERS_OFF, REORDERING_OFF, METADATA_OFF, INLINE_OFF],
+        settings: &[CODEGEN_OFF, CACHE_OFF, FILTERS_OFF, REORDERING_OFF, METADATA_OFF, PASS_THROUGH_OFF, INLINE_OFF],
     };
 
     /// Not among [`ALL`](Self::ALL), as a query may fail for want of memory.

@@ -126,14 +126,16 @@ impl Sink for PartialSink {
         let weight = (batch.rows as f64 / NOVELTY_ROWS).min(1.0);
         self.novelty += weight * ((groups - before) as f64 / batch.rows as f64 - self.novelty);
         // If keys come at random, the groups so far are the share of all groups that rows no longer find new.
-        let is_too_large = table.groups.is_hashed()
+        let may_pass = self.aggregator.query.settings().pass_through;
+        let is_too_large = may_pass
+            && table.groups.is_hashed()
             && groups >= TRIAL_GROUPS
             && groups as f64 > MAX_HASHED_GROUPS * (1.0 - self.novelty);
         if is_too_large
             || memory > self.aggregator.query.working_memory() / 2
             || self.reservation.resize(memory).is_err()
         {
-            if self.novelty > MAX_NOVELTY {
+            if may_pass && self.novelty > MAX_NOVELTY {
                 self.passing = PASSED_ROWS;
             }
             self.flush()?;

@@ -23,6 +23,8 @@ pub struct Settings {
     pub runtime_filters: bool,
     pub join_reordering: bool,
     pub metadata_queries: bool,
+    /// Whether a thread stops aggregating its own rows when that no longer reduces them.
+    pub pass_through: bool,
     /// A bound on this query's memory, in bytes, beside the server's.
     pub query_memory: Option<u64>,
 }
@@ -44,6 +46,7 @@ impl Default for Settings {
             runtime_filters: true,
             join_reordering: true,
             metadata_queries: true,
+            pass_through: true,
             query_memory: None,
         }
     }

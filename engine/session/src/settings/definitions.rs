@@ -75,6 +75,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("oribi.runtime_filters", Kind::Bool, "on", "Lets a join's keys filter the scans beneath it."),
     setting("oribi.join_reordering", Kind::Bool, "on", "Joins in the cheapest order, not the written one."),
     setting("oribi.metadata_queries", Kind::Bool, "on", "Answers from metadata where it has the answer."),
+    setting("oribi.pass_through", Kind::Bool, "on", "Stops a thread's own aggregation when it does not reduce rows."),
     setting("oribi.inline_rows", Kind::Bool, "on", "Keeps the rows of small writes in the commit log until they fill a file."),
     setting("oribi.distribution", ON_OFF_ALWAYS, "on", "Spreads queries over the nodes of a cluster."),
     setting("oribi.query_memory", MEMORY, "0", "The most memory that one query may hold; 0 leaves only the server's bound."),

@@ -112,6 +112,7 @@ impl Values {
             "oribi.runtime_filters" => self.plan.runtime_filters = on,
             "oribi.join_reordering" => self.plan.join_reordering = on,
             "oribi.metadata_queries" => self.plan.metadata_queries = on,
+            "oribi.pass_through" => self.plan.pass_through = on,
             "oribi.query_memory" => {
                 self.plan.query_memory = Unit::Kilobytes.parse(text).filter(|&kb| kb > 0).map(|kb| kb as u64 * 1024);
             }

@@ -51,6 +51,11 @@ pub trait Engine {
 
     /// The memory that holds tables or cached columns.
     fn resident_bytes(&mut self) -> Option<u64>;
+
+    /// The most memory that the process has had at once.
+    fn peak_bytes(&self) -> Option<u64> {
+        None
+    }
 }
 
 impl Engine for Peer {
@@ -102,5 +107,11 @@ impl Engine for Oribi {
 
     fn resident_bytes(&mut self) -> Option<u64> {
         self.server.metric(r#"oribi_cache_bytes{tier="column"}"#).ok().map(|bytes| bytes as u64)
+    }
+
+    fn peak_bytes(&self) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.server.pid())).ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+        Some(kibibytes.parse::<u64>().ok()? * 1024)
     }
 }

@@ -1,6 +1,7 @@
 //! Times Oribi, over the wire, beside other engines on the same files. Only one engine runs at a time.
 
 mod contender;
+mod load;
 mod measure;
 mod report;
 mod writes;
@@ -59,6 +60,9 @@ struct Options {
     /// Time writes and the catalog, in place of queries.
     #[arg(long)]
     writes: bool,
+    /// Time short queries beside a long one, cancels, and pass-through aggregation, in place of a workload.
+    #[arg(long)]
+    load: bool,
 }
 
 fn peer(name: &str) -> Result<PeerKind> {
@@ -74,6 +78,9 @@ fn main() -> Result<()> {
     let options = Options::parse();
     if options.writes {
         return writes::run(options.scale, options.threads, options.runs.into());
+    }
+    if options.load {
+        return load::run(options.scale, options.threads, options.runs.into());
     }
     let variants = std::iter::once(Settings::new()).chain(options.variants).map(Contender::Oribi);
     let contenders: Vec<Contender> = variants.chain(options.against.into_iter().map(Contender::Peer)).collect();

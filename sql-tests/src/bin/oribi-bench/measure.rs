@@ -31,6 +31,7 @@ pub struct Measurement<'a> {
     /// The fastest run of each query.
     pub results: Vec<Result<Rows>>,
     pub resident_bytes: Option<u64>,
+    pub peak_bytes: Option<u64>,
     pub queries_per_second: Option<f64>,
 }
 
@@ -41,8 +42,13 @@ pub fn measure<'a>(
     method: &Method,
 ) -> Result<Measurement<'a>> {
     let start = || contender.start(lake, method.resources);
-    let mut measurement =
-        Measurement { contender, results: Vec::new(), resident_bytes: None, queries_per_second: None };
+    let mut measurement = Measurement {
+        contender,
+        results: Vec::new(),
+        resident_bytes: None,
+        peak_bytes: None,
+        queries_per_second: None,
+    };
     if method.fresh {
         measurement.results = queries.iter().map(|query| fastest(method.runs, || start()?.run(query))).collect();
         return Ok(measurement);
@@ -53,6 +59,7 @@ pub fn measure<'a>(
         measurement.results.push(warmed.and_then(|()| fastest(method.runs, || engine.run(query))));
     }
     measurement.resident_bytes = engine.resident_bytes().filter(|bytes| *bytes > 0);
+    measurement.peak_bytes = engine.peak_bytes();
     if let Some(clients) = method.clients {
         let elapsed = engine.run_load(queries, clients, method.runs).with_context(|| contender.to_string())?;
         measurement.queries_per_second = Some((clients * method.runs * queries.len()) as f64 / elapsed.as_secs_f64());

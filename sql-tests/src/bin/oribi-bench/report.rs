@@ -33,7 +33,13 @@ impl Measurement<'_> {
 impl Report<'_> {
     pub fn print_times(&self) {
         let names = self.queries.iter().map(|query| query.name.as_str());
-        let labels = ["query"].into_iter().chain(names).chain(["geometric mean", "resident", "queries a second"]);
+        let labels = ["query"].into_iter().chain(names).chain([
+            "geometric mean",
+            "total",
+            "resident",
+            "process peak",
+            "queries a second",
+        ]);
         let mut columns = vec![labels.map(str::to_owned).collect_vec()];
         columns.extend(self.measurements.iter().map(|measurement| self.column(measurement)));
         let widths = columns.iter().map(|column| column.iter().map(String::len).max().unwrap_or(0)).collect_vec();
@@ -70,7 +76,10 @@ impl Report<'_> {
         let mut column = vec![measurement.contender.to_string()];
         column.extend(times.iter().zip(&speedups).map(|(time, speedup)| cell(*time, *speedup)));
         column.push(cell(geometric_mean(&times), geometric_mean(&speedups)));
-        column.push(measurement.resident_bytes.map_or(String::new(), |bytes| ByteSize(bytes).to_string()));
+        let total = |measurement: &Measurement| measurement.milliseconds().into_iter().sum::<Option<f64>>();
+        column.push(cell(total(measurement), total(measurement).zip(total(baseline)).map(|(own, base)| own / base)));
+        let size = |bytes: Option<u64>| bytes.map_or(String::new(), |bytes| ByteSize(bytes).to_string());
+        column.extend([measurement.resident_bytes, measurement.peak_bytes].map(size));
         let throughput = |rate: f64| cell(Some(rate), baseline.queries_per_second.map(|baseline| baseline / rate));
         column.push(measurement.queries_per_second.map_or(String::new(), throughput));
         column
