@@ -1,6 +1,6 @@
 //! Flags. Each may also come from an `ORIBI_*` variable or, failing that, from a TOML file.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -123,7 +123,7 @@ pub struct ServerOptions {
     /// The most sessions at once
     #[arg(long, env = "ORIBI_MAX_CONNECTIONS", value_name = "N", default_value = "500")]
     pub max_connections: NonZeroUsize,
-    /// The largest message, and so the largest statement, that a client may send
+    /// The largest message that a client may send, such as the values of a statement's parameters
     #[arg(long, env = "ORIBI_MAX_MESSAGE", value_name = "SIZE", default_value = "64MiB")]
     pub max_message: ByteSize,
     /// Seconds that a client has to log in
@@ -269,6 +269,7 @@ fn with_defaults_from(path: &Path) -> Result<clap::Command> {
 }
 
 pub fn print_completions(shell: clap_complete::Shell) -> ExitCode {
-    clap_complete::generate(shell, &mut Arguments::command(), "oribi", &mut std::io::stdout());
-    ExitCode::SUCCESS
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "oribi", &mut script);
+    std::io::stdout().write_all(&script).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

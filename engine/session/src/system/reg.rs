@@ -2,12 +2,11 @@
 
 use itertools::Itertools;
 use oribi_functions::system::{quote_identifier, split_identifiers};
-use oribi_planner::sql::parse_type;
 use oribi_snapshot::{Class, Oid};
 use oribi_types::{RegKind, Result, bail, error};
 
 use super::directory::Directory;
-use super::types::type_name;
+use super::types::{type_name, type_oid};
 
 impl Directory<'_> {
     /// Reads a `reg*` value: a name, an OID in digits, or `-` for none.
@@ -27,7 +26,7 @@ impl Directory<'_> {
         let single =
             |text| parts(text)?.into_iter().exactly_one().map_err(|_| error!(InvalidName, "invalid name syntax"));
         match kind {
-            RegKind::Type => Ok(parse_type(text)?.oid()),
+            RegKind::Type => type_oid(text),
             RegKind::Class => {
                 let name = parts(text)?;
                 if let (Some(schema), _) = self.names.split(&name)? {
@@ -49,7 +48,7 @@ impl Directory<'_> {
                     depth += i32::from(next == '(') - i32::from(next == ')');
                     next == ',' && depth == 0
                 });
-                let types = types.filter(|ty| !ty.trim().is_empty()).map(|ty| Ok(parse_type(ty)?.oid()));
+                let types = types.filter(|ty| !ty.trim().is_empty()).map(type_oid);
                 self.find_routine(&parts(name)?, Some(&types.collect::<Result<Vec<_>>>()?), text)
             }
         }

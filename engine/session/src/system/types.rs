@@ -1,8 +1,10 @@
 //! `pg_type`, `pg_cast` and `pg_collation`.
 
+use oribi_functions::system::split_identifiers;
 use oribi_functions::{Coercion, Parameter, coercion};
+use oribi_planner::sql::parse_type;
 use oribi_snapshot::{Oid, SUPERUSER};
-use oribi_types::Type;
+use oribi_types::{Error, Result, Type};
 
 use super::directory::Directory;
 use super::layout::{PG_CATALOG, Rows, row};
@@ -14,14 +16,16 @@ const CODEC_OIDS: Oid = 11_000;
 const CAST_OIDS: Oid = 10_000;
 const CODEC_SUFFIXES: [&str; 4] = ["in", "out", "recv", "send"];
 
-/// Types that only describe a function's parameters.
-const PSEUDO_TYPES: [(Oid, &str, Option<Parameter>); 8] = [
+/// Types that only describe a function's parameters or result.
+const PSEUDO_TYPES: [(Oid, &str, Option<Parameter>); 10] = [
     (2275, "cstring", None),
     (2276, "any", Some(Parameter::Any)),
     (2277, "anyarray", Some(Parameter::AnyArray)),
     (2281, "internal", None),
     (2283, "anyelement", Some(Parameter::AnyElement)),
     (2776, "anynonarray", Some(Parameter::AnyNonArray)),
+    (2279, "trigger", None),
+    (3838, "event_trigger", None),
     (5077, "anycompatible", Some(Parameter::AnyCompatible)),
     (5078, "anycompatiblearray", Some(Parameter::AnyCompatibleArray)),
 ];
@@ -31,6 +35,17 @@ pub fn parameter_oid(parameter: &Parameter) -> Oid {
         Parameter::Exact(ty) => ty.oid(),
         Parameter::Record => Type::Record([].into()).oid(),
         _ => PSEUDO_TYPES.iter().find(|pseudo| pseudo.2.as_ref() == Some(parameter)).map_or(0, |pseudo| pseudo.0),
+    }
+}
+
+/// The OID of the type that `text` names, in any spelling.
+pub fn type_oid(text: &str) -> Result<Oid> {
+    let name = split_identifiers(text, '.').unwrap_or_default();
+    let is_named = |pseudo: &str| name == [pseudo] || name == ["pg_catalog", pseudo];
+    match PSEUDO_TYPES.iter().find(|pseudo| is_named(pseudo.1)) {
+        Some(pseudo) => Ok(pseudo.0),
+        // The error's position is in `text`, and would point to the wrong place in the statement.
+        None => parse_type(text).map(|ty| ty.oid()).map_err(|error| Error::new(error.state, &error.message)),
     }
 }
 

@@ -117,6 +117,9 @@ async fn write_rows(job: &mut Job<'_>, query: BoundQuery, options: &CopyOptions,
         output.send(job.client, &mut row).await?;
     }
     while let Some(batch) = execution.next().await? {
+        if output.file.is_none() {
+            execution.leave_pool();
+        }
         rows += batch.num_rows();
         write_batch(job, &batch, (&columns, &quoted, options), &mut output, &mut row).await?;
     }
