@@ -175,6 +175,12 @@ def test_an_unknown_message_ends_the_session(wire):
     assert wire.input.read() == b""
 
 
+def test_a_goodbye_gets_no_answer(wire):
+    wire.socket.sendall(query("SELECT pg_sleep(0.05)") + message("X"))
+    wire.socket.shutdown(socket.SHUT_WR)
+    assert b"FATAL" not in wire.input.read()
+
+
 def test_a_dropped_socket_stops_the_query(wire, connection):
     wire.socket.sendall(query(ENDLESS))
     pid = await_running(ENDLESS)

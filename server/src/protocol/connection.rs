@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use oribi_session::{Argument, Client, Progress, ResultColumn, Session, Severity, TransactionStatus};
-use oribi_types::{Error, Result, Type, bail};
+use oribi_types::{Error, Result, SqlState, Type, bail};
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{Bind, BindComplete, CloseComplete, ParseComplete, PortalSuspended};
 use pgwire::messages::response::{self, ReadyForQuery};
@@ -33,7 +33,8 @@ pub async fn converse(socket: &Socket, session: Session) {
         never = hang_up => never,
         outcome = connection.run() => outcome,
     };
-    if let Err(error) = outcome {
+    // A client that has said goodbye and hung up may still be reading, and would take an error amiss.
+    if let Some(error) = outcome.err().filter(|error| error.state != SqlState::ConnectionFailure) {
         Responder(socket).error(Severity::Fatal, &error);
         let _ = tokio::time::timeout(FAREWELL, socket.close()).await;
     }
