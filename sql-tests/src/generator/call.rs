@@ -11,10 +11,14 @@ impl Generator<'_> {
     /// Its arguments are expressions of the given depth.
     pub fn call_query(&mut self, form: &Form, depth: usize) -> Node {
         self.extreme_percent = self.pick(&[5, 40, 70]);
-        let is_stored = self.chance(30);
+        let is_filter = form.kind == Kind::Scalar && form.result == "bool" && depth == 0 && self.chance(35);
+        let is_stored = is_filter || self.chance(30);
         self.invented = (!is_stored).then(Vec::new);
         let scope = if is_stored { EVERY_TYPE.leaves("v") } else { Vec::new() };
         let call = self.fill(&form.template, &scope, depth);
+        if is_filter {
+            return sql!["SELECT id FROM ", EVERY_TYPE.name, " v WHERE ", call.typed(form.result, form.precedence)];
+        }
         let output = match form.kind {
             Kind::Scalar | Kind::Set | Kind::OrderedSet => call,
             Kind::Aggregate if self.chance(25) => sql![call, ") OVER (ORDER BY id ROWS 2 PRECEDING)"],

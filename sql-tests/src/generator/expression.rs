@@ -206,7 +206,20 @@ impl<'a> Generator<'a> {
             let leaf = self.pick(left);
             let row = self.pick(&[0, 5, 150, 1999, 2048, 14000, 19999]).to_string();
             let in_some_row = leaf.formula.map(|formula| Node::from(formula.replace('#', &row)).typed(leaf.ty, 0));
-            (leaf.node, in_some_row.unwrap_or_else(|| self.constant(leaf.ty)))
+            let other = match in_some_row {
+                // Scans and compiled loops turn constants into the column's own narrow form, which they may not fit.
+                _ if self.chance(25) => {
+                    let ty = match leaf.ty {
+                        "date" | "timestamp" => self.pick(&["date", "timestamp", "timestamptz"]),
+                        ty if is_number(ty) => self.pick(&["int2", "int4", "int8", "numeric", "float8"]),
+                        ty => ty,
+                    };
+                    literal(self.value(ty, 2, 70), ty)
+                }
+                Some(value) => value,
+                None => self.constant(leaf.ty),
+            };
+            (leaf.node, other)
         } else {
             let (first, second) = self.pick(&pairs);
             (first.node.clone(), second.node.clone())

@@ -20,6 +20,19 @@ const MAX_SHRINK_STEPS: usize = 400;
 pub struct Case {
     pub query: Node,
     pub family: Family,
+    /// Statements that change the session first, each with its semicolon.
+    pub settings: &'static str,
+}
+
+impl Case {
+    fn run(&self, client: &Client, sql: &str) -> Result<Rows, SqlError> {
+        if self.settings.is_empty() {
+            return client.query(sql);
+        }
+        client.execute(&format!("BEGIN; {}", self.settings))?;
+        let rows = client.query(sql);
+        client.execute("ROLLBACK").and(rows)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,13 +106,13 @@ impl Judge {
     /// Oribi runs the query in each mode that `wanted` accepts.
     pub fn judge(&self, case: &Case, wanted: impl Fn(Mode) -> bool) -> (Verdict, Mode) {
         let sql = case.query.to_string();
-        let expected = self.postgres.describe(&sql).and_then(|types| Ok((types, self.postgres.query(&sql)?)));
+        let expected = self.postgres.describe(&sql).and_then(|types| Ok((types, case.run(&self.postgres, &sql)?)));
         let mut last = (Verdict::Skipped, Mode::DEFAULT);
         if expected.as_ref().map_or_else(|error| error.code == QUERY_CANCELED, |(_, rows)| rows.rows.len() > MAX_ROWS) {
             return last;
         }
         for (mode, client) in self.oribi.iter().filter(|(mode, _)| wanted(*mode)) {
-            let actual = client.query(&sql).and_then(|rows| match *mode == Mode::DEFAULT {
+            let actual = case.run(client, &sql).and_then(|rows| match *mode == Mode::DEFAULT {
                 true => Ok((Some(client.describe(&sql)?), rows)),
                 false => Ok((None, rows)),
             });
@@ -135,7 +148,7 @@ impl Judge {
                 .take(MAX_SHRINK_STEPS - steps)
                 .find_map(|(index, query)| {
                     steps += 1;
-                    let smaller = Case { query, family: case.family };
+                    let smaller = Case { query, ..case };
                     match self.judge(&smaller, |wanted| wanted == mode).0 {
                         Verdict::Differs(found) if found.kind == difference.kind => Some((index, smaller, found)),
                         _ => None,

@@ -33,6 +33,13 @@ use crate::{Server, SqlError};
 const MAX_REPORTS: usize = 60;
 /// A prime, so that a short run of seeds is spread over all the forms and a long one misses none.
 const STRIDE: u64 = 7919;
+const SETTINGS: [&str; 5] = [
+    "SET TIME ZONE 'America/New_York'; ",
+    "SET TIME ZONE 'Australia/Lord_Howe'; SET IntervalStyle = iso_8601; ",
+    "SET TIME ZONE 'Asia/Kolkata'; SET DateStyle = 'SQL, DMY'; SET IntervalStyle = sql_standard; ",
+    "SET TIME ZONE 'America/Sao_Paulo'; SET DateStyle = 'Postgres'; SET IntervalStyle = postgres_verbose; ",
+    "SET TIME ZONE -3.5; SET DateStyle = 'German'; ",
+];
 const DIFFERENT: &str = "DIFFERENT";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -129,8 +136,9 @@ impl Tally {
                     (None, _) => difference.detail.replace(|c: char| c.is_ascii_digit(), ""),
                 };
                 if self.reported.len() < MAX_REPORTS && self.reported.insert((difference.kind.clone(), cause)) {
+                    let settings = case.settings;
                     let (query, difference) = judge.shrink(case, difference, mode);
-                    println!("seed {seed}, {}: {query}\n    {:.300}", mode.name, difference.detail);
+                    println!("seed {seed}, {}: {settings}{query}\n    {:.300}", mode.name, difference.detail);
                 }
                 DIFFERENT.to_owned()
             }
@@ -145,10 +153,13 @@ fn case(grammar: &Grammar, sort: Sort, form: Option<&Form>, seed: u64) -> Case {
     generator.is_large = sort == Sort::Large;
     let Some(form) = form else {
         let (query, order) = generator.relational_query();
-        return Case { query, family: Family::Relational(order) };
+        return Case { query, family: Family::Relational(order), settings: "" };
     };
     let depth = generator.pick(&[0, 0, 0, 1, 2]);
+    let is_temporal =
+        ["date", "time", "interval"].iter().any(|ty| form.template.contains(ty) || form.result.contains(ty));
     Case {
+        settings: if is_temporal && generator.chance(40) { generator.pick(&SETTINGS) } else { "" },
         query: generator.call_query(form, depth),
         family: if depth == 0 { Family::Call } else { Family::NestedCalls },
     }
