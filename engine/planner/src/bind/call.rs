@@ -28,8 +28,8 @@ pub fn aggregate_clause(call: &ast::Function) -> Option<&'static str> {
 }
 
 /// The arguments of a keyword that only looks like a function.
-pub fn plain_arguments(call: &ast::Function) -> Result<Vec<&FunctionArgExpr>> {
-    let plain = |argument| if let &FunctionArg::Unnamed(ref argument) = argument { Some(argument) } else { None };
+pub fn plain_arguments<'a>(call: &'a ast::Function) -> Result<Vec<&'a FunctionArgExpr>> {
+    let plain = |argument: &'a FunctionArg| if let FunctionArg::Unnamed(value) = argument { Some(value) } else { None };
     match argument_list(call).iter().map(plain).collect() {
         Some(arguments) if aggregate_clause(call).is_none() && call.over.is_none() => Ok(arguments),
         _ => bail!(SyntaxError, "{} takes only a list of expressions", call.name.to_string().to_uppercase()),

@@ -30,6 +30,12 @@ pub enum Deferred {
     Beside(Expr),
 }
 
+#[derive(Default)]
+struct Stage {
+    calls: Vec<SetCall>,
+    others: Vec<(ColumnId, Deferred)>,
+}
+
 impl Deferred {
     /// The expressions that it evaluates on each row of its input.
     pub fn inputs(&mut self) -> Vec<&mut Expr> {
@@ -144,18 +150,18 @@ impl Binder<'_> {
         }
         limits::check_depth(needed.len())?;
         let mut stage_of = BTreeMap::new();
-        let mut stages: BTreeMap<usize, (Vec<SetCall>, Vec<(ColumnId, Deferred)>)> = BTreeMap::new();
+        let mut stages: BTreeMap<usize, Stage> = BTreeMap::new();
         for (id, (deferred, inputs)) in needed {
             let after = inputs.iter().filter_map(|input| stage_of.get(input).copied()).max().unwrap_or(0);
             let stage = after + usize::from(matches!(deferred, Deferred::Set(_)));
             stage_of.insert(id, stage);
-            let (calls, others) = stages.entry(stage).or_default();
+            let Stage { calls, others } = stages.entry(stage).or_default();
             match deferred {
                 Deferred::Set(call) => calls.push(call),
                 other => others.push((id, other)),
             }
         }
-        for (calls, others) in stages.into_values() {
+        for Stage { calls, others } in stages.into_values() {
             if !calls.is_empty() {
                 plan = Node::Unnest { input: Box::new(plan), calls, ordinality: None }.into();
             }

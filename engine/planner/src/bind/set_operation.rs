@@ -9,6 +9,9 @@ use super::{At, Attribute, Binder, Operand, Rows, deferred, limits, syntax};
 use crate::plan::{Branch, JoinKind, Node, Plan};
 use crate::sql::ast::{SetExpr, SetOperator, SetQuantifier};
 
+/// The names and types of some columns.
+type Fields = Vec<(String, Type)>;
+
 /// The inputs of one operator, and the types that their columns have in common.
 pub struct Inputs {
     /// Each with its position.
@@ -77,7 +80,7 @@ impl Binder<'_> {
     }
 
     /// The inputs cast to their common types, and the names of the columns.
-    pub(super) fn branches(&mut self, Inputs { inputs, types }: Inputs) -> Result<(Vec<Branch>, Vec<(String, Type)>)> {
+    pub(super) fn branches(&mut self, Inputs { inputs, types }: Inputs) -> Result<(Vec<Branch>, Fields)> {
         let fields = inputs[0].0.attributes.iter().map(|attribute| attribute.name.clone()).zip(types.clone()).collect();
         let branch = |(Rows { plan, attributes }, at): (Rows, usize)| {
             let cast = |(attribute, ty): (Attribute, &Type)| {
@@ -90,7 +93,7 @@ impl Binder<'_> {
     }
 
     /// New columns for `fields`.
-    pub(super) fn fresh_columns(&mut self, fields: Vec<(String, Type)>) -> (Vec<Column>, Vec<Attribute>) {
+    pub(super) fn fresh_columns(&mut self, fields: Fields) -> (Vec<Column>, Vec<Attribute>) {
         let fresh = |(name, ty): (String, Type)| {
             let column = self.new_column(&name, ty);
             let attribute = Attribute::new(name, column.expr());

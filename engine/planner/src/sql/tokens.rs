@@ -75,7 +75,11 @@ fn lexical_error(failure: &TokenizerError, sql: &str, start: Location) -> Error 
         [b'"', ..] => "unterminated quoted identifier",
         [b'$', ..] => "unterminated dollar-quoted string",
         [b'/', ..] => "unterminated /* comment",
-        [b'e' | b'E', b'\'', ..] => "unterminated quoted string or invalid escape",
+        [b'e' | b'E', b'\'', body @ ..] if body.contains(&b'\'') && body.contains(&b'\\') => {
+            let hint = "Escapes cannot stand for zero, a byte above 127 or half of a surrogate pair.";
+            return error!(InvalidEscapeSequence, "invalid escape in string").with_hint(hint).at(start.column as usize);
+        }
+        [b'e' | b'E', b'\'', ..] => "unterminated quoted string",
         _ => &failure.message.to_lowercase(),
     };
     error!(SyntaxError, "{problem} at or near \"{rest}\"").at(start.column as usize)
@@ -135,6 +139,9 @@ impl<'a> Lexer<'a> {
             Token::Word(word) if word.value.is_empty() => {
                 return Err(error!(SyntaxError, "zero-length delimited identifier").at(position(span)));
             }
+            Token::Word(_) if self.needs_unicode_escapes(span) => {
+                return Err(Error::unsupported("a U& identifier or UESCAPE").at(position(span)));
+            }
             Token::Word(mut word) if word.quote_style.is_none() => {
                 word.value.make_ascii_lowercase();
                 // After a dot, even a reserved word is a name.
@@ -165,6 +172,23 @@ impl<'a> Lexer<'a> {
         };
         self.push(token, span);
         Ok(())
+    }
+
+    /// Whether a word is the name in `U&"name"`, or `UESCAPE` after a string.
+    fn needs_unicode_escapes(&self, span: Span) -> bool {
+        match &self.tokens[..] {
+            [.., TokenWithSpan { token: Token::SingleQuotedString(_), .. }] => {
+                self.text(span).eq_ignore_ascii_case("uescape")
+            }
+            [.., prefix, ampersand] => {
+                let touch = prefix.span.start.line + 2 == span.start.line;
+                touch
+                    && word(&prefix.token) == "u"
+                    && symbol(&ampersand.token) == "&"
+                    && self.text(span).starts_with('"')
+            }
+            _ => false,
+        }
     }
 
     fn has_junk(&self, token: &Token, span: Span) -> bool {
