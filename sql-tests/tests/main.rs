@@ -5,6 +5,7 @@ mod clients;
 mod conformance;
 mod generated;
 mod lake;
+mod planning;
 mod scripts;
 mod server;
 mod stress;
@@ -52,6 +53,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
         trials.extend(stress::trials());
+        trials.extend(planning::trials());
         trials.extend(tables::trials());
         trials.extend(workloads::trials(&options));
     }

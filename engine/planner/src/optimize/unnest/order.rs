@@ -84,8 +84,7 @@ impl Domain<'_, '_> {
         }
     }
 
-    pub fn limit(&mut self, mut input: Keyed, mut offset: Option<Expr>, mut count: Option<Expr>) -> Result<Keyed> {
-        self.bind(&mut input, offset.iter_mut().chain(&mut count).collect());
+    pub fn limit(&mut self, input: Keyed, offset: Option<Expr>, count: Option<Expr>) -> Result<Keyed> {
         let number = self.optimizer.ids.typed("row", Type::Int8);
         let keys = input.carried[..self.keys].iter().map(Column::expr).collect();
         let numbered = number_rows(input.plan, keys, input.order.clone(), number.id)?;
