@@ -8,6 +8,7 @@ use oribi_planner::optimize::{Observation, Observations, optimize};
 use oribi_planner::plan::{Fragment, Settings};
 use oribi_planner::sql::{QualifiedName, parse_query};
 use oribi_snapshot::{ColumnSource, ColumnStatistics, DataFile, FileSet, Oid, Table, TableColumn, TableData};
+use oribi_types::column::from_values;
 use oribi_types::text::Style;
 use oribi_types::{Field, Result, Type, Value};
 
@@ -59,6 +60,7 @@ impl Shop {
             table("sales", 10_000_000, sales),
             table("items", 20_000, items),
             table("days", 1000, vec![key("date", Type::Date, 1000), key("month", Type::Int4, 12)]),
+            table("calendar", 40_000, vec![key("date", Type::Date, 40_000), key("year", Type::Int4, 100)]),
             table("boxes", 1000, vec![column("size", Type::Record(size.into()))]),
             table("t", 1000, vec![column("a", Type::Int4), column("b", Type::Int4)]),
             table("u", 100, vec![column("k", Type::Int4), column("v", Type::Int4)]),
@@ -96,8 +98,11 @@ impl Catalog for Shop {
 }
 
 impl Observations for Shop {
-    fn column(&self, _: &Table, _: usize) -> Option<Observation> {
-        None
+    /// Only the calendar has been read: every tenth of its rows is the sample, and its key is counted 2% short.
+    fn column(&self, table: &Table, index: usize) -> Option<Observation> {
+        let value = |day: i64| Value::Int(if index == 0 { day } else { day / 400 });
+        let sample = || from_values(&table.columns[index].ty, &(1..=40_000).step_by(10).map(value).collect::<Vec<_>>());
+        (table.name == "calendar").then(|| Observation { distinct: [39_200, 100][index], sample: sample() })
     }
 }
 

@@ -51,6 +51,14 @@ fn runtime_filters_lower_the_estimate_and_the_cost() {
     assert!(cost::total(&with) < cost::total(&without));
 }
 
+/// The sales span 1,000 of the calendar's 40,000 days, of which 400 are in each year.
+#[test]
+fn a_year_of_a_long_calendar_is_a_large_part_of_the_sales() {
+    let sql = "SELECT price FROM sales JOIN calendar ON day = date WHERE year = 1";
+    let rows = Shop::open().plan(sql, &Settings::default()).plan.rows;
+    assert!((rows / 4_000_000.0 - 1.0).abs() < 0.05, "{rows} rows");
+}
+
 #[test]
 fn metadata_queries_can_be_turned_off() {
     let (shop, sql) = (Shop::open(), "SELECT count(*), max(item) FROM sales");

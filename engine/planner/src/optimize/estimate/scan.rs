@@ -30,7 +30,7 @@ impl Estimator<'_> {
                     facts = from_footers(statistics, &scanned.column.ty, source);
                 }
                 if let Some(observed) = self.observations.column(&scan.table, *index) {
-                    facts = with_count(facts, observed.distinct);
+                    facts = with_count(facts, observed.distinct, &scanned.column.ty);
                     samples.push((scanned.column.id, observed.sample));
                 }
             }
@@ -104,14 +104,14 @@ fn from_footers(statistics: &ColumnStatistics, ty: &Type, source: Source) -> Fac
         facts.domain = clamped(room.min(source.rows * facts.non_null));
         (facts.basis, facts.distinct) = (Basis::Bounded, facts.domain);
     }
-    statistics.distinct.map_or(facts, |distinct| with_count(facts, distinct))
+    statistics.distinct.map_or(facts, |distinct| with_count(facts, distinct, ty))
 }
 
-/// A count comes from a sketch, so within its error a known bound is the better figure.
-fn with_count(facts: Facts, count: u64) -> Facts {
-    const SKETCH_ERROR: f64 = 0.05;
-    let count = clamped(count as f64);
-    let domain =
-        if count > facts.domain * (1.0 - SKETCH_ERROR) && facts.basis != Basis::Counted { facts.domain } else { count };
+/// A count comes from a sketch, so within its error the number of rows, or of integers in the range, is the better figure.
+fn with_count(facts: Facts, count: u64, ty: &Type) -> Facts {
+    const SKETCH_ERROR: f64 = 0.06;
+    let span = facts.range.filter(|_| ty.orders_as_integer()).map_or(f64::MAX, |(low, high)| high - low + 1.0);
+    let room = span.min(facts.source.unfiltered_rows * facts.non_null);
+    let domain = clamped(if count as f64 > room * (1.0 - SKETCH_ERROR) { room } else { count as f64 });
     Facts { domain, distinct: domain, basis: Basis::Counted, ..facts }
 }
