@@ -7,7 +7,6 @@ mod float;
 mod generic;
 pub mod operator;
 pub mod quote;
-mod row_count;
 pub mod string;
 
 use crate::registry::Registry;
@@ -25,5 +24,4 @@ pub fn register(r: &mut Registry) {
     concat::register(r);
     quote::register(r);
     bytes::register(r);
-    row_count::register(r);
 }

@@ -91,13 +91,13 @@ impl Domain<'_, '_> {
         let mut position = number.expr();
         let mut predicates = Vec::new();
         if let Some(offset) = offset {
-            let skipped = Box::new(coalesce(Expr::call("offset_count", vec![offset])?, bigint(0)));
+            let skipped = Box::new(coalesce(Expr::call("checked_offset", vec![offset])?, bigint(0)));
             position =
                 Expr { kind: ExprKind::Arithmetic(Arithmetic::Subtract, Box::new(position), skipped), ty: Type::Int8 };
             predicates.push(Expr::compare(Comparison::Greater, position.clone(), bigint(0)));
         }
         if let Some(count) = count {
-            let count = coalesce(Expr::call("limit_count", vec![count])?, bigint(i64::MAX));
+            let count = coalesce(Expr::call("checked_limit", vec![count])?, bigint(i64::MAX));
             predicates.push(Expr::compare(Comparison::LessOrEqual, position, count));
         }
         let predicates = predicates.into_iter().map(|predicate| self.optimizer.simplified(predicate)).collect();
