@@ -130,9 +130,9 @@ impl Integer {
     #[inline]
     pub fn div_rounded(&self, divisor: &Integer) -> Integer {
         if let (Small(a), Small(b)) = (self, divisor)
-            && let Ok(size) = i128::try_from((a.unsigned_abs() + b.unsigned_abs() / 2) / b.unsigned_abs())
+            && let Some(quotient) = divide_shifted(*a, 0, *b)
         {
-            return Small(if (*a < 0) == (*b < 0) { size } else { -size });
+            return Small(quotient);
         }
         self.div_rounded_big(divisor)
     }
@@ -154,23 +154,11 @@ impl Integer {
         }
     }
 
-    /// The square root of a value that is not negative, rounded down.
-    pub fn sqrt(&self) -> Integer {
-        match self {
-            Small(small) => Small(small.isqrt()),
-            Big(big) => big.sqrt().into(),
-        }
-    }
-
     /// The number of decimal digits, of which zero has none.
     #[inline]
     pub fn digit_count(&self) -> u32 {
         match self {
-            Small(small) => {
-                // 1233 / 4096 is the logarithm of two, near enough for the estimate to be at most one short.
-                let estimate = ((u128::BITS - small.unsigned_abs().leading_zeros()) * 1233) >> 12;
-                estimate + u32::from(small.unsigned_abs() >= POWERS_OF_TEN[estimate as usize].unsigned_abs())
-            }
+            Small(small) => digit_count(small.unsigned_abs()),
             Big(_) => self.with_digits(<[u8]>::len) as u32,
         }
     }
@@ -178,18 +166,16 @@ impl Integer {
     /// The first `count` digits, no more than four, with zeros after any that are missing.
     #[inline]
     pub fn leading_digits(&self, count: u32) -> u32 {
-        if let Small(small) = self
-            && let Ok(size) = u64::try_from(small.unsigned_abs())
-        {
-            let unit = |exponent: u32| POWERS_OF_TEN[exponent as usize] as u64;
-            return match self.digit_count() {
-                digits if digits > count => size / unit(digits - count),
-                digits => size * unit(count - digits),
-            } as u32;
-        }
-        self.with_digits(|digits| {
-            digits[..count as usize].iter().fold(0, |head, digit| head * 10 + u32::from(digit - b'0'))
-        })
+        let Small(small) = self else {
+            return self.with_digits(|digits| {
+                digits[..count as usize].iter().fold(0, |head, digit| head * 10 + u32::from(digit - b'0'))
+            });
+        };
+        let (size, unit) = (small.unsigned_abs(), |exponent: u32| POWERS_OF_TEN[exponent as usize].unsigned_abs());
+        (match digit_count(size) {
+            digits if digits > count => size / unit(digits - count),
+            digits => size * unit(count - digits),
+        }) as u32
     }
 
     /// Calls `f` with the decimal digits of the magnitude, of which zero has none.
@@ -209,4 +195,47 @@ pub fn checked_multiply(a: i128, b: i128) -> Option<i128> {
         (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
         _ => a.checked_mul(b),
     }
+}
+
+#[inline]
+fn digit_count(size: u128) -> u32 {
+    // 1233 / 4096 is the logarithm of two, near enough for the estimate to be at most one short.
+    let estimate = ((u128::BITS - size.leading_zeros()) * 1233) >> 12;
+    estimate + u32::from(size >= POWERS_OF_TEN[estimate as usize].unsigned_abs())
+}
+
+/// `value * 10^places`, if that fits.
+#[inline]
+pub(super) fn shift(value: i128, places: u32) -> Option<i128> {
+    if places == 0 { Some(value) } else { checked_multiply(value, *POWERS_OF_TEN.get(places as usize)?) }
+}
+
+/// `a * 10^places / b`, with halves rounded away from zero, by long division in as few steps as 128 bits allow.
+#[inline]
+pub(super) fn divide_shifted(a: i128, mut places: u32, b: i128) -> Option<i128> {
+    let (mut quotient, mut remainder, divisor) = (0_u128, a.unsigned_abs(), b.unsigned_abs());
+    for is_first in [true, false, false] {
+        let step = places.min((POWERS_OF_TEN.len() as u32 - 1).saturating_sub(digit_count(remainder)));
+        let unit = POWERS_OF_TEN[step as usize].unsigned_abs();
+        let digits = (remainder * unit).checked_div(divisor)?;
+        quotient = if is_first { digits } else { quotient.checked_mul(unit)?.checked_add(digits)? };
+        remainder = remainder * unit - digits * divisor;
+        places -= step;
+        if places == 0 {
+            let size = i128::try_from(quotient.checked_add(u128::from(remainder >= divisor - remainder))?).ok()?;
+            return Some(if (a < 0) == (b < 0) { size } else { -size });
+        }
+    }
+    None
+}
+
+/// The square root, rounded to the nearest whole number.
+pub(super) fn rounded_root(square: i128) -> i128 {
+    // One step of Newton's method doubles a float's 53 right bits, and can only overshoot.
+    let estimate = ((square as f64).sqrt() as i128).max(1);
+    let mut root = ((estimate + square / estimate) / 2).unsigned_abs();
+    while root * root > square.unsigned_abs() {
+        root -= 1;
+    }
+    (root + u128::from(square.unsigned_abs() - root * root > root)).cast_signed()
 }

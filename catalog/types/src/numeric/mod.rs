@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 
 use integer::Integer::{self, Big, Small};
 pub use integer::{POWERS_OF_TEN, checked_multiply};
+use integer::{divide_shifted, shift};
 pub use math::{logarithm_domain_error, negative_root_error, power_domain_error};
 
 use crate::{Error, Result, Type, error};
@@ -63,6 +64,7 @@ impl Numeric {
         Numeric::finite(Small(unscaled), scale)
     }
 
+    #[inline]
     const fn finite(unscaled: Integer, scale: u32) -> Numeric {
         Numeric { class: Class::Finite, unscaled, scale }
     }
@@ -163,17 +165,17 @@ impl Numeric {
         (self.unscaled.shifted(scale - self.scale), other.unscaled.shifted(scale - other.scale), scale)
     }
 
+    /// The unscaled value, if it is finite and a machine integer.
+    #[inline]
+    fn small(&self) -> Option<i128> {
+        if let (Class::Finite, Small(unscaled)) = (self.class, &self.unscaled) { Some(*unscaled) } else { None }
+    }
+
     /// [`aligned`](Self::aligned), for the usual case that needs only machine integers.
     #[inline]
     fn aligned_small(&self, other: &Numeric) -> Option<(i128, i128, u32)> {
         let scale = self.scale.max(other.scale);
-        let at_scale = |number: &Numeric| match (number.class, &number.unscaled) {
-            (Class::Finite, Small(unscaled)) if number.scale == scale => Some(*unscaled),
-            (Class::Finite, Small(unscaled)) => {
-                checked_multiply(*unscaled, *POWERS_OF_TEN.get((scale - number.scale) as usize)?)
-            }
-            _ => None,
-        };
+        let at_scale = |number: &Numeric| shift(number.small()?, scale - number.scale);
         Some((at_scale(self)?, at_scale(other)?, scale))
     }
 
@@ -205,6 +207,15 @@ impl Numeric {
 
     #[inline]
     pub fn mul(&self, other: &Numeric) -> Result<Numeric> {
+        match self.small().zip(other.small()).and_then(|(a, b)| checked_multiply(a, b)) {
+            Some(product) if self.scale + other.scale <= MAX_SCALE => {
+                Ok(Numeric::from_scaled(product, self.scale + other.scale))
+            }
+            _ => self.mul_any(other),
+        }
+    }
+
+    fn mul_any(&self, other: &Numeric) -> Result<Numeric> {
         if !self.is_finite() || !other.is_finite() {
             return Ok(Numeric::infinity(self.signum() * other.signum()));
         }
@@ -223,12 +234,22 @@ impl Numeric {
         })
     }
 
+    #[inline]
     pub fn div(&self, divisor: &Numeric) -> Result<Numeric> {
         self.div_to_scale(divisor, self.quotient_scale(divisor))
     }
 
     /// The quotient, rounded to `scale` digits.
-    pub fn div_to_scale(&self, divisor: &Numeric, scale: u32) -> Result<Numeric> {
+    #[inline]
+    fn div_to_scale(&self, divisor: &Numeric, scale: u32) -> Result<Numeric> {
+        let places = (scale + divisor.scale).checked_sub(self.scale);
+        match places.and_then(|places| divide_shifted(self.small()?, places, divisor.small()?)) {
+            Some(quotient) => Ok(Numeric::from_scaled(quotient, scale)),
+            None => self.div_any(divisor, scale),
+        }
+    }
+
+    fn div_any(&self, divisor: &Numeric, scale: u32) -> Result<Numeric> {
         if let Some(special) = self.special_quotient(divisor)? {
             return Ok(special);
         }
@@ -238,7 +259,8 @@ impl Numeric {
     }
 
     /// PostgreSQL's scale for a quotient: 16 significant digits or more, judged from the leading groups.
-    pub fn quotient_scale(&self, divisor: &Numeric) -> u32 {
+    #[inline]
+    fn quotient_scale(&self, divisor: &Numeric) -> u32 {
         let ((weight, group), (divisor_weight, divisor_group)) = (self.leading_group(), divisor.leading_group());
         let weight = weight - divisor_weight - i32::from(group <= divisor_group);
         inexact_scale(MIN_SIGNIFICANT_DIGITS - weight * GROUP, self.scale.max(divisor.scale))
@@ -323,6 +345,7 @@ impl Numeric {
 }
 
 /// The scale of an inexact result: enough for its significant digits, and no less than its inputs had.
+#[inline]
 fn inexact_scale(significant: i32, input_scale: u32) -> u32 {
     significant.max(input_scale as i32).min(MAX_INEXACT_SCALE) as u32
 }

@@ -32,7 +32,31 @@ pub trait Fold: Default + Send + 'static {
 /// What is left to read of a saved state.
 pub struct Saved<'a>(pub &'a [u8]);
 
+/// Saves an integer seven bits to a byte, so that a state of small ones fits inside its Arrow view.
+#[inline]
+pub fn save_integer(value: i128, out: &mut Vec<u8>) {
+    let mut rest = (value << 1 ^ value >> 127).cast_unsigned();
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
+}
+
 impl Saved<'_> {
+    #[inline]
+    pub fn take_integer(&mut self) -> i128 {
+        let (mut bits, mut shift) = (0_u128, 0);
+        loop {
+            let [byte] = self.take();
+            bits |= u128::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return (bits >> 1).cast_signed() ^ -(bits & 1).cast_signed();
+            }
+            shift += 7;
+        }
+    }
+
     pub fn take<const N: usize>(&mut self) -> [u8; N] {
         let (bytes, rest) = self.0.split_first_chunk().expect("a state is read as it was saved");
         self.0 = rest;

@@ -47,10 +47,11 @@ pub fn register(r: &mut Registry) {
 /// The variance, or its `root`, with so many degrees of freedom `lost`.
 fn spread(call: AggregateCall, lost: u8, root: bool) -> Result<Box<dyn Accumulator>> {
     if let Some((..=MAX_SQUARED_PRECISION, scale)) = call.types[0].as_decimal() {
-        return call.fold(move |sums: ScaledMoments| sums.exact(scale.into())?.spread(lost.into(), root));
+        return call
+            .fold(move |sums: ScaledMoments| exact_spread(sums.excess(scale.into())?, sums.values.count, lost, root));
     }
     if call.result == Type::Numeric {
-        return call.fold(move |sums: ExactMoments| sums.spread(lost.into(), root));
+        return call.fold(move |sums: ExactMoments| exact_spread(sums.excess()?, sums.count, lost, root));
     }
     call.fold(move |moments: Moments| {
         let variance = (moments.count > lost.into()).then(|| moments.squares / (moments.count - f64::from(lost)));
@@ -70,12 +71,14 @@ struct ScaledMoments {
 }
 
 impl ScaledMoments {
-    fn exact(&self, scale: u32) -> Result<ExactMoments> {
-        Ok(ExactMoments {
-            count: self.values.count,
-            sum: self.values.exact(scale)?,
-            squares: self.squares.exact(2 * scale)?,
-        })
+    fn excess(&self, scale: u32) -> Result<Numeric> {
+        let count = self.values.count;
+        match (self.values.narrow(), self.squares.narrow()) {
+            (Some(sum), Some(squares)) => Ok(Numeric::from_scaled(i128::from(count) * squares - sum * sum, 2 * scale)),
+            _ => {
+                ExactMoments { count, sum: self.values.exact(scale)?, squares: self.squares.exact(2 * scale)? }.excess()
+            }
+        }
     }
 }
 
@@ -92,10 +95,10 @@ impl Fold for ScaledMoments {
         self.squares.save(out);
     }
 
-    fn merge(&mut self, saved: Saved) -> Result<()> {
-        let (values, squares) = saved.0.split_at(saved.0.len() / 2);
-        self.values.merge(Saved(values))?;
-        self.squares.merge(Saved(squares))
+    fn merge(&mut self, mut saved: Saved) -> Result<()> {
+        self.values.merge_next(&mut saved);
+        self.squares.merge_next(&mut saved);
+        Ok(())
     }
 }
 
@@ -113,18 +116,19 @@ impl ExactMoments {
         Ok(())
     }
 
-    fn spread(&self, lost: i64, root: bool) -> Result<Option<Numeric>> {
-        if self.count <= lost {
-            return Ok(None);
-        }
-        let count = Numeric::from(self.count);
-        let excess = count.mul(&self.squares)?.sub(&self.sum.mul(&self.sum)?)?;
-        if excess.is_zero() {
-            return Ok(Some(Numeric::ZERO));
-        }
-        let variance = excess.div(&count.mul(&(self.count - lost).into())?)?;
-        Ok(Some(if root { variance.sqrt_to_scale(variance.scale())? } else { variance }))
+    /// The population's variance times the square of the count.
+    fn excess(&self) -> Result<Numeric> {
+        Numeric::from(self.count).mul(&self.squares)?.sub(&self.sum.mul(&self.sum)?)
     }
+}
+
+fn exact_spread(excess: Numeric, count: i64, lost: u8, root: bool) -> Result<Option<Numeric>> {
+    let freedom = count - i64::from(lost);
+    if freedom <= 0 || excess.is_zero() {
+        return Ok((freedom > 0).then_some(Numeric::ZERO));
+    }
+    let variance = excess.div(&Numeric::from_scaled(i128::from(count) * i128::from(freedom), 0))?;
+    Ok(Some(if root { variance.sqrt_to_scale(variance.scale())? } else { variance }))
 }
 
 impl Fold for ExactMoments {

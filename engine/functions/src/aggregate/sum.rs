@@ -7,7 +7,7 @@ use arrow::datatypes::Int64Type;
 use oribi_types::numeric::{Numeric, POWERS_OF_TEN};
 use oribi_types::{Error, Result, Type};
 
-use super::fold::any_null;
+use super::fold::{any_null, save_integer};
 use super::{Accumulator, AggregateCall, Fold, Saved};
 use crate::Expr;
 use crate::registry::Registry;
@@ -131,12 +131,26 @@ impl ScaledSum {
         Ok((self.count > 0).then_some(self.sum))
     }
 
+    /// The sum, if it fits in 64 bits.
+    pub fn narrow(&self) -> Option<i128> {
+        (self.carries == 0 && i64::try_from(self.sum).is_ok()).then_some(self.sum)
+    }
+
     pub fn exact(&self, scale: u32) -> Result<Numeric> {
         let sum = Numeric::from_scaled(self.sum, scale);
         if self.carries == 0 {
             return Ok(sum);
         }
         sum.add(&Numeric::from_scaled(i128::from(self.carries) << 64, scale).mul(&Numeric::from_scaled(1 << 64, 0))?)
+    }
+
+    #[inline]
+    pub fn merge_next(&mut self, saved: &mut Saved) {
+        self.include(ScaledSum {
+            sum: saved.take_integer(),
+            carries: saved.take_integer() as i64,
+            count: saved.take_integer() as i64,
+        });
     }
 
     #[inline]
@@ -157,15 +171,13 @@ impl Fold for ScaledSum {
     }
 
     fn save(&self, out: &mut Vec<u8>) {
-        out.extend(self.sum.to_le_bytes());
-        out.extend(self.carries.to_le_bytes());
-        out.extend(self.count.to_le_bytes());
+        for part in [self.sum, self.carries.into(), self.count.into()] {
+            save_integer(part, out);
+        }
     }
 
     fn merge(&mut self, mut saved: Saved) -> Result<()> {
-        let sum = i128::from_le_bytes(saved.take());
-        let [carries, count] = [(); 2].map(|()| i64::from_le_bytes(saved.take()));
-        self.include(ScaledSum { sum, carries, count });
+        self.merge_next(&mut saved);
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Look};
 
 use super::tree::{Kind, Node, Preference, Set, holds};
+use crate::scalar::string::offset_of;
 
 /// The counts tried, for each byte of the match, before giving up on the short cut.
 const MAX_TRIES_PER_BYTE: usize = 16;
@@ -91,10 +92,17 @@ impl Direct {
         Some(Direct(steps))
     }
 
-    /// Sets the groups of a match, unless that takes too many tries.
-    pub fn capture(&self, text: &str, found: Range<usize>, captures: &mut [Option<Range<usize>>]) -> bool {
-        let tries_left = MAX_TRIES_PER_BYTE * (found.len() + 1);
-        Search { text, end: found.end, captures, tries_left }.run(&self.0, found.start)
+    /// Whether the pattern can only match a whole text.
+    pub fn is_anchored(&self) -> bool {
+        matches!(self.0[..], [Step::Assertion(Look::Start), .., Step::Assertion(Look::End)])
+    }
+
+    /// Whether the pattern matches exactly this `span`, or `None` if that takes too many tries to tell.
+    /// Sets the groups that `captures` has room for.
+    pub fn capture(&self, text: &str, span: Range<usize>, captures: &mut [Option<Range<usize>>]) -> Option<bool> {
+        let mut search = Search { text, end: span.end, captures, tries_left: MAX_TRIES_PER_BYTE * (span.len() + 1) };
+        let matched = search.run(&self.0, span.start);
+        (matched || search.tries_left > 0).then_some(matched)
     }
 }
 
@@ -115,6 +123,7 @@ impl Search<'_> {
                 Step::Literal(literal) if left.starts_with(literal) => at += literal.len(),
                 Step::Assertion(look) if holds(*look, self.text, at) => {}
                 Step::Literal(_) | Step::Assertion(_) => return false,
+                Step::Open(number) | Step::Close(number) if *number >= self.captures.len() => {}
                 Step::Open(number) => self.captures[*number] = Some(at..at),
                 Step::Close(number) => self.captures[*number].iter_mut().for_each(|taken| taken.end = at),
                 Step::Optional { literal, greedy } if left.starts_with(literal) => {
@@ -122,15 +131,12 @@ impl Search<'_> {
                 }
                 Step::Optional { .. } => {}
                 Step::Run { set, min, max, greedy } => {
-                    let (mut chars, mut shortest, mut longest, mut count) = (left.chars(), at, at, 0);
-                    while let Some(member) = chars.next().filter(|c| count < *max && set.contains(*c)) {
-                        (longest, count) = (longest + member.len_utf8(), count + 1);
-                        shortest = if count <= *min { longest } else { shortest };
-                    }
-                    self.tries_left = self.tries_left.saturating_sub(count);
-                    if count < *min {
+                    let run = &left[..set.span(&left[..offset_of(left, *max)])];
+                    self.tries_left = self.tries_left.saturating_sub(run.len());
+                    if *min > 0 && run.chars().nth(min - 1).is_none() {
                         return false;
                     }
+                    let (shortest, longest) = (at + offset_of(run, *min), at + run.len());
                     if shortest < longest {
                         let text = self.text;
                         return self.try_each(

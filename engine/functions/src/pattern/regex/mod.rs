@@ -148,7 +148,7 @@ impl Regex {
     /// A match, and then what each group took of it.
     pub fn captures(&self, text: &str, found: Range<usize>) -> Result<Captures> {
         let mut walk = Walk::new(text, self.groups, self.ignore_case);
-        if !self.direct.as_ref().is_some_and(|direct| direct.capture(text, found.clone(), &mut walk.captures)) {
+        if self.direct.as_ref().and_then(|direct| direct.capture(text, found.clone(), &mut walk.captures)).is_none() {
             walk.dissect(&self.root, found.start, found.end)?;
         }
         walk.captures[0] = Some(found);
@@ -156,6 +156,11 @@ impl Regex {
     }
 
     fn find(&self, text: &str, from: usize) -> Result<Option<Range<usize>>> {
+        if let Some(direct) = self.direct.as_ref().filter(|direct| direct.is_anchored())
+            && let Some(matched) = direct.capture(text, from..text.len(), &mut [])
+        {
+            return Ok(matched.then_some(from..text.len()));
+        }
         let (mut next, mut walk) = (Some(from), None);
         while let Some(candidate) = next.and_then(|from| self.automaton.search(&Input::new(text).range(from..))) {
             let start = candidate.start();

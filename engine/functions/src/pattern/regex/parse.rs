@@ -9,6 +9,8 @@ use super::escape::{Escape, class_of};
 use super::tree::{Kind, Node, Preference, Set};
 use super::{Flags, invalid, too_complex};
 
+/// Each character becomes a node, at least for a moment.
+const MAX_PATTERN_BYTES: usize = 1 << 20;
 /// Parentheses within parentheses; each level recurses.
 const MAX_DEPTH: usize = 100;
 /// Quantifiers, groups and back references: the places where a match may have to be divided, each of which recurses.
@@ -25,6 +27,9 @@ pub struct Parsed {
 }
 
 pub fn parse(pattern: &str, flags: Flags) -> Result<Parsed> {
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(too_complex());
+    }
     let mut parser = Parser { rest: pattern, flags, closed: vec![None], depth: 0, choices: 0, in_lookaround: false };
     parser.options()?;
     let root = if parser.flags.literal {

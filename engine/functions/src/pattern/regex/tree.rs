@@ -61,6 +61,19 @@ impl Set {
         Set { ascii: members.fold(0, |bits, member| bits | 1 << member as u32), class }
     }
 
+    /// The length in bytes of the longest start of `text` that is all members.
+    #[inline]
+    pub fn span(&self, text: &str) -> usize {
+        match self.class.ranges() {
+            [all] if (all.start(), all.end()) == ('\0', char::MAX) => text.len(),
+            // All but one ASCII character, as in `[^/]`.
+            [_, rest] if self.ascii.count_zeros() == 1 && rest.start() <= '\u{80}' && rest.end() == char::MAX => {
+                memchr::memchr(self.ascii.trailing_ones() as u8, text.as_bytes()).unwrap_or(text.len())
+            }
+            _ => text.find(|c| !self.contains(c)).unwrap_or(text.len()),
+        }
+    }
+
     pub fn overlaps(&self, other: &Set) -> bool {
         let mut common = self.class.clone();
         common.intersect(&other.class);

@@ -60,21 +60,33 @@ impl<'a> Walk<'a> {
 
     /// Where the pattern's match from `start` ends, if it has one.
     pub fn preferred_end(&mut self, root: &Node, start: usize) -> Result<Option<usize>> {
-        let shortest = root.preference == Some(Preference::Shortest);
-        let mut window = if shortest { FIRST_WINDOW } else { self.text.len() };
-        loop {
-            let limit = self.text.len().min(start + window);
+        let window = if root.preference == Some(Preference::Shortest) { FIRST_WINDOW } else { self.text.len() };
+        for limit in self.limits(start, window) {
             let mut ends = by_preference(self.advance(root, vec![start], limit)?, root.preference);
             while let Some(end) = ends.pop() {
                 if !root.has_back_reference || self.dissect(root, start, end)? {
                     return Ok(Some(end));
                 }
             }
-            if limit == self.text.len() {
-                return Ok(None);
-            }
-            window *= 4;
         }
+        Ok(None)
+    }
+
+    /// Ever further places to look up to, so that a short match does not cost a walk to the end of the text.
+    fn limits(&self, start: usize, window: usize) -> impl Iterator<Item = usize> + use<> {
+        let end = self.text.len();
+        std::iter::successors(Some(end.min(start + window)), move |last| {
+            (*last < end).then(|| end.min(start + 4 * (last - start)))
+        })
+    }
+
+    fn can_start(&mut self, node: &Node, start: usize) -> Result<bool> {
+        for limit in self.limits(start, FIRST_WINDOW) {
+            if !self.advance(node, vec![start], limit)?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Where the node can end, up to `limit`, from any of `starts`. A back reference is judged by its outline.
@@ -97,7 +109,7 @@ impl<'a> Walk<'a> {
                         let earliest = inner.max_bytes().map_or(0, |reach| at.saturating_sub(reach));
                         self.advance(inner, self.boundaries(earliest, at), at)?.last() == Some(&at)
                     } else {
-                        !self.advance(inner, vec![at], text.len())?.is_empty()
+                        self.can_start(inner, at)?
                     };
                     starts.extend((found == *wanted).then_some(at));
                 }
