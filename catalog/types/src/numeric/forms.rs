@@ -256,11 +256,15 @@ impl Numeric {
         }
     }
 
-    /// The value as a literal: of the narrowest [`Type::Decimal`] that holds it, if one does.
+    /// The value as a literal: of the narrowest [`Type::Decimal`] that holds it, unless it has more whole digits
+    /// than a `bigint` and so would leave arithmetic little room.
     pub fn to_literal(&self) -> (Value, Type) {
         let precision = self.unscaled.digit_count().max(self.scale).max(1);
         match self.to_scaled(self.scale) {
-            Some(unscaled) if precision <= Type::MAX_DECIMAL_PRECISION.into() => {
+            Some(unscaled)
+                if precision <= Type::MAX_DECIMAL_PRECISION.into()
+                    && precision - self.scale <= i64::MAX.ilog10() + 1 =>
+            {
                 (Value::Wide(unscaled), Type::Decimal { precision: precision as u8, scale: self.scale as u8 })
             }
             _ => (Value::Bytes(self.to_bytes()), Type::Numeric),

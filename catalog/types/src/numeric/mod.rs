@@ -260,7 +260,7 @@ impl Numeric {
 
     /// PostgreSQL's scale for a quotient: 16 significant digits or more, judged from the leading groups.
     #[inline]
-    fn quotient_scale(&self, divisor: &Numeric) -> u32 {
+    pub fn quotient_scale(&self, divisor: &Numeric) -> u32 {
         let ((weight, group), (divisor_weight, divisor_group)) = (self.leading_group(), divisor.leading_group());
         let weight = weight - divisor_weight - i32::from(group <= divisor_group);
         inexact_scale(MIN_SIGNIFICANT_DIGITS - weight * GROUP, self.scale.max(divisor.scale))

@@ -28,13 +28,14 @@ pub fn register(r: &mut Registry) {
     });
 }
 
-/// Keeps the value that is `wanted` in comparison with all others.
+/// Keeps the value that is `wanted` in comparison with all others. Of equal values that print differently, such as
+/// `1.0` and `1.00`, PostgreSQL keeps the last, but the first of strings.
 fn extreme(call: AggregateCall, wanted: Ordering) -> Result<Box<dyn Accumulator>> {
     fn numbers<T: ArrowPrimitiveType, K: Ord>(
         wanted: Ordering,
         key: impl Fn(T::Native) -> K + Send + 'static,
     ) -> Box<dyn Accumulator> {
-        let beats = move |new, old| key(new).cmp(&key(old)) == wanted;
+        let beats = move |new, old| key(old).cmp(&key(new)) != wanted;
         Box::new(ExtremeNumber::<T, _> { best: Vec::new(), seen: Vec::new(), beats })
     }
     let ty = call.result;
@@ -126,7 +127,8 @@ impl Accumulator for ExtremeByKey {
                 }
             };
             let (value, best_key) = &mut self.best[*group as usize];
-            if value.is_null() || key.cmp(best_key) == self.wanted {
+            let order = key.cmp(best_key);
+            if value.is_null() || order == self.wanted || (order.is_eq() && texts.is_none()) {
                 // A value takes about as much room as its key.
                 self.bytes = self.bytes + 2 * key.len() - 2 * best_key.len();
                 *value = value_at(&arguments[0], row);
