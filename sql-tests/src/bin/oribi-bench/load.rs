@@ -9,7 +9,7 @@ use oribi_sql_tests::{Client, Server};
 
 const SHORT: &str = "SELECT l_returnflag, sum(l_extendedprice * l_tax) FROM lineitem GROUP BY 1";
 const LONG: &str =
-    "SELECT count(*) FROM lineitem a JOIN lineitem b ON a.l_suppkey = b.l_suppkey AND a.l_tax < b.l_discount";
+    "SELECT count(*) FROM lineitem a JOIN lineitem b ON a.l_suppkey = b.l_suppkey AND a.l_partkey < b.l_orderkey";
 const NEARLY_UNIQUE: &str =
     "SELECT max(n) FROM (SELECT sum(l_quantity) AS n FROM lineitem GROUP BY l_partkey, l_shipdate) groups";
 const SHORT_RUNS: usize = 500;
@@ -31,7 +31,7 @@ pub fn run(scale: f64, threads: usize, runs: usize) -> Result<()> {
     let (other, is_over) = (server.connect()?, AtomicBool::new(false));
     let cancel = format!("SELECT pg_cancel_backend({})", other.value("SELECT pg_backend_pid()")?);
     std::thread::scope(|scope| {
-        scope.spawn(|| while !is_over.load(Relaxed) && other.query(LONG).is_err_and(|error| error.code == "57014") {});
+        scope.spawn(|| while !is_over.load(Relaxed) && other.query(LONG).is_ok() {});
         let measured = percentiles(&client);
         is_over.store(true, Relaxed);
         client.execute(&cancel)?;
