@@ -67,6 +67,8 @@ pub struct Column {
     pub ty: Type,
     pub nullable: bool,
     pub default: Option<StoredSql>,
+    /// The type as written, where that rounds values more than `ty` does, as `timestamp(0)` does.
+    pub rounding: Option<String>,
     /// Whether it stands for a `numeric` of any scale, and has one only because its first values did.
     /// A value with more digits is then refused, where a declared scale would round it.
     pub inferred_scale: bool,
@@ -215,7 +217,15 @@ impl Managed {
             key = format!("{key}_{}", self.slots.len() + 1);
         }
         self.slots.push(key.clone());
-        self.columns.push_mut(Column { name, key, ty, nullable: true, default: None, inferred_scale: false })
+        self.columns.push_mut(Column {
+            name,
+            key,
+            ty,
+            nullable: true,
+            default: None,
+            rounding: None,
+            inferred_scale: false,
+        })
     }
 
     /// The slot of each column.

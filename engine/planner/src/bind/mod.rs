@@ -59,7 +59,7 @@ use oribi_types::{Result, Type, Value, column};
 pub use catalog::{Catalog, Relation, RelationKind, SqlFunction};
 pub use row_value::{Row, renumber};
 pub use rows::{Attribute, Rows};
-pub use type_name::named_type;
+pub use type_name::{named_type, rounds};
 pub use write::{BoundWrite, Target, WriteLayout, bind_stored, bind_write, column_positions, whole_table};
 
 use crate::plan::{Branch, Ids};

@@ -55,6 +55,18 @@ impl<'a> Row<'a> {
             .transpose()
     }
 
+    /// `value`, rounded as the type of `column` was declared to.
+    pub fn rounded(&self, value: Expr, column: &oribi_snapshot::Column) -> Result<Expr> {
+        let Some(declared) = &column.rounding else { return Ok(value) };
+        let cast = parse_expression(&format!("CAST(value AS {declared})"))?;
+        let mut binder = Binder::new(self.catalog, &[], self.context);
+        let rounded = binder.in_level(Clause::Row, |binder| {
+            binder.level().ranges.push(Range::new("", vec![Attribute::new("value", value)]));
+            binder.expr(&cast)
+        })?;
+        Ok(rounded.cast(&column.ty))
+    }
+
     fn bind(&self, clause: &str, bind: &dyn Fn(&mut Binder) -> Result<Expr>) -> Result<Expr> {
         let mut binder = Binder::new(self.catalog, &[], self.context);
         let mut attribute = |column: &TableColumn| {

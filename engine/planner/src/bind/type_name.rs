@@ -39,6 +39,19 @@ pub fn named_type(name: &DataType) -> Result<Type> {
     resolve(name).map(|name| name.ty)
 }
 
+/// Whether a column of this type must round the values that it is given, beyond what [`named_type`] says.
+pub fn rounds(name: &DataType) -> Result<bool> {
+    match resolve(name)?.adjustment {
+        // These fields would also change how a literal is read.
+        Some(Adjustment::Interval(fields))
+            if fields.last != IntervalField::Second || fields.first == IntervalField::Minute =>
+        {
+            Err(Error::unsupported("a column of intervals with only these fields"))
+        }
+        adjustment => Ok(adjustment.is_some()),
+    }
+}
+
 pub fn resolve(name: &DataType) -> Result<TypeName> {
     match name {
         DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => match resolve(element)? {

@@ -171,6 +171,9 @@ impl WriteBinder<'_> {
         };
         if let Some(values) = values.as_mut().filter(|_| !self.write.returning.is_empty()) {
             // What is returned must be what is stored, so each value is computed once.
+            for (value, column) in values.iter_mut().zip(&self.table.columns) {
+                *value = Row::empty(binder.catalog, binder.context).rounded(value.clone(), column)?;
+            }
             plan = binder.supply(plan, values.iter())?;
             let compute = |value: &mut Expr| {
                 let column = binder.new_column("value", value.ty.clone());

@@ -8,9 +8,9 @@ use oribi_exec::write::check_storable;
 use oribi_functions::Expr;
 use oribi_planner::bind;
 use oribi_planner::sql::ast;
-use oribi_planner::sql::ddl::Alteration;
+use oribi_planner::sql::ddl::{Alteration, ColumnType};
 use oribi_snapshot::{Change, Definition, Managed, Object, Premise, Table};
-use oribi_types::{Error, Result, Type, bail, error};
+use oribi_types::{Error, Result, bail, error};
 
 use super::references::require_sound;
 use super::{drop, lookup, table};
@@ -89,7 +89,7 @@ fn change(job: &mut Job, object: &Object, table: &mut Managed, action: &Alterati
                     let value = bind::Row::empty(&catalog, &job.context).value(
                         &default.syntax,
                         &column.name,
-                        &column.ty,
+                        &column.ty.ty,
                         "DEFAULT",
                     )?;
                     Existing::Rewriting(table.columns.len() - 1, value)
@@ -136,7 +136,7 @@ fn set_type(
     object: &Object,
     table: &mut Managed,
     index: usize,
-    ty: &Type,
+    ColumnType { ty, rounding }: &ColumnType,
     using: Option<&ast::Expr>,
 ) -> Result<Existing> {
     require_not_partitioning(table, index, "alter")?;
@@ -153,7 +153,7 @@ fn set_type(
             .assigned(index, &column.name, ty)
             .map_err(|error| error.with_hint("You might need to specify USING."))?,
     };
-    (column.ty, column.inferred_scale) = (ty.clone(), false);
+    (column.ty, column.rounding, column.inferred_scale) = (ty.clone(), rounding.clone(), false);
     write::default_of(job, object.oid, column)?;
     Ok(Existing::Rewriting(index, value))
 }

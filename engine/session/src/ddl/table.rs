@@ -85,7 +85,8 @@ fn new_column<'a>(table: &'a mut Managed, name: &str, ty: &Type) -> Result<&'a m
 
 /// Leaves the column's checks for when all columns are there.
 pub fn add_column(job: &Job, table: &mut Managed, definition: &ColumnDefinition) -> Result<()> {
-    let column = new_column(table, &definition.name, &definition.ty)?;
+    let column = new_column(table, &definition.name, &definition.ty.ty)?;
+    column.rounding.clone_from(&definition.ty.rounding);
     column.nullable = !definition.not_null;
     set_default(job, column, definition.default.as_ref())
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::compute::kernels::cmp::distinct;
 use oribi_exec::write::{ParquetWriter, weight};
-use oribi_functions::{Context, cast, comparable};
+use oribi_functions::{ColumnId, Context, cast, comparable};
+use oribi_planner::bind::Row;
 use oribi_snapshot::{Change, Column, Managed, Object, Oid};
 use oribi_types::{Error, Result, Type, Value, error};
 
-use super::constraints::{Constraints, Violation};
+use super::constraints::{Constraints, RowValue, Violation};
 use super::{files, inline};
 use crate::job::Job;
 
@@ -18,6 +19,8 @@ pub struct Sink<'a> {
     oid: Oid,
     table: Managed,
     constraints: Constraints,
+    /// For each column whose declared type rounds its values.
+    rounding: Vec<(usize, RowValue)>,
     context: Arc<dyn Context>,
     writer: ParquetWriter<'a>,
     /// All the rows so far, for as long as they could stay inline.
@@ -42,7 +45,14 @@ impl<'a> Sink<'a> {
     /// A sink that keeps no row inline.
     pub fn for_files(job: &Job<'a>, object: Arc<Object>) -> Result<Sink<'a>> {
         let table = object.as_managed().ok_or_else(|| Error::internal("a write to what is not a managed table"))?;
+        let mut rounding = Vec::new();
+        for (index, column) in table.columns.iter().enumerate().filter(|(_, column)| column.rounding.is_some()) {
+            let value = oribi_functions::Column { id: ColumnId(index as u32), ty: column.ty.clone() }.expr();
+            let rounded = Row::empty(&job.catalog(), &job.context).rounded(value, column)?;
+            rounding.push((index, RowValue::new(&rounded, &job.context)?));
+        }
         Ok(Sink {
+            rounding,
             oid: object.oid,
             table: table.clone(),
             constraints: Constraints::new(job, &object)?,
@@ -55,8 +65,11 @@ impl<'a> Sink<'a> {
     /// Adds new rows, whose columns have `types`.
     pub async fn write_as(&mut self, rows: usize, columns: &[ArrayRef], types: &[Type]) -> Result<(), Violation> {
         let stored = |((array, ty), column)| self.stored(array, ty, column);
-        let columns: Vec<_> =
+        let mut columns: Vec<_> =
             columns.iter().zip(types).zip(&self.table.columns).map(stored).collect::<Result<_, _>>()?;
+        for (index, rounded) in &self.rounding {
+            columns[*index] = rounded.of(rows, &columns)?;
+        }
         self.constraints.check(rows, &columns)?;
         Ok(self.keep(rows, &columns).await?)
     }

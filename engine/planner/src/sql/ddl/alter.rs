@@ -92,7 +92,7 @@ impl Reader<'_> {
         self.keyword("column");
         let column = self.identifier()?;
         Ok(if self.keyword("set data type") || self.keyword("type") {
-            let ty = self.type_name()?;
+            let ty = self.column_type()?;
             Alteration::SetType { column, ty, using: self.keyword("using").then(|| self.expression()).transpose()? }
         } else if let Ok(set) = self.one_of(&[("set default", true), ("drop default", false)]) {
             Alteration::SetDefault { column, default: set.then(|| self.sourced(Self::expression)).transpose()? }

@@ -123,9 +123,15 @@ pub enum TableElement {
     Like { table: QualifiedName, defaults: bool, constraints: bool },
 }
 
+pub struct ColumnType {
+    pub ty: Type,
+    /// As in [`oribi_snapshot::Column`].
+    pub rounding: Option<String>,
+}
+
 pub struct ColumnDefinition {
     pub name: String,
-    pub ty: Type,
+    pub ty: ColumnType,
     pub not_null: bool,
     pub default: Option<Sourced<ast::Expr>>,
     pub checks: Vec<CheckDefinition>,
@@ -184,7 +190,7 @@ pub enum Alteration {
     RenameColumn { from: String, to: String },
     AddColumn { column: ColumnDefinition, if_not_exists: bool },
     DropColumn { name: String, if_exists: bool, cascade: bool },
-    SetType { column: String, ty: Type, using: Option<ast::Expr> },
+    SetType { column: String, ty: ColumnType, using: Option<ast::Expr> },
     SetDefault { column: String, default: Option<Sourced<ast::Expr>> },
     SetNotNull { column: String, not_null: bool },
     AddCheck(CheckDefinition),

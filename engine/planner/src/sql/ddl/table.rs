@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use oribi_types::{Error, Field, Result, Type, bail, error};
 
-use super::{CheckDefinition, ColumnDefinition, CreateExternalTable, CreateTable, TableElement, TableQuery};
+use super::{
+    CheckDefinition, ColumnDefinition, ColumnType, CreateExternalTable, CreateTable, TableElement, TableQuery,
+};
+use crate::bind;
 use crate::sql::ast::SelectItem::{ExprWithAlias, UnnamedExpr};
-use crate::sql::{QualifiedName, Reader, ast, fold};
+use crate::sql::{QualifiedName, Reader, ast, fold, type_name};
 
 const UNENFORCED: [&str; 5] = ["primary key", "unique", "foreign key", "references", "exclude using"];
 
@@ -99,7 +102,7 @@ impl Reader<'_> {
         let if_not_exists = self.keyword("if not exists");
         let name = self.qualified_name()?;
         let field = |reader: &mut Self| {
-            let field = Field { name: reader.identifier()?, ty: reader.type_name()? };
+            let field = Field { name: reader.identifier()?, ty: reader.exact_type()? };
             reader.refuse(&["not null", "default", "check", "primary key", "unique"], "an external table")?;
             Ok(field)
         };
@@ -124,7 +127,7 @@ impl Reader<'_> {
     fn partitioned_by(&mut self) -> Result<Option<Vec<(String, Option<Type>)>>> {
         let column = |reader: &mut Self| {
             let name = reader.identifier()?;
-            Ok((name, (!reader.at_symbol(",") && !reader.at_symbol(")")).then(|| reader.type_name()).transpose()?))
+            Ok((name, (!reader.at_symbol(",") && !reader.at_symbol(")")).then(|| reader.exact_type()).transpose()?))
         };
         self.keyword("partitioned by").then(|| self.parenthesized(column)).transpose()
     }
@@ -179,10 +182,26 @@ impl Reader<'_> {
         Ok(Some(CheckDefinition { name: name.clone(), condition }))
     }
 
+    pub(super) fn column_type(&mut self) -> Result<ColumnType> {
+        let position = self.position();
+        let (name, text) = self.with_text(|reader| reader.library(type_name::read))?;
+        let column_type =
+            || Ok(ColumnType { ty: bind::named_type(&name)?, rounding: bind::rounds(&name)?.then_some(text) });
+        column_type().map_err(|error: Error| error.at(position))
+    }
+
+    /// The type of values that are not rounded on their way in, as those in the files of an external table.
+    fn exact_type(&mut self) -> Result<Type> {
+        match self.column_type()? {
+            ColumnType { ty, rounding: None } => Ok(ty),
+            ColumnType { rounding: Some(text), .. } => Err(Error::unsupported(format!("type {text} for this column"))),
+        }
+    }
+
     pub(super) fn column_definition(&mut self) -> Result<ColumnDefinition> {
         let name = self.identifier()?;
         self.refuse(&["serial", "smallserial", "bigserial", "serial2", "serial4", "serial8"], "a table")?;
-        let (ty, mut not_null, mut default, mut checks) = (self.type_name()?, None, None, Vec::new());
+        let (ty, mut not_null, mut default, mut checks) = (self.column_type()?, None, None, Vec::new());
         loop {
             let (position, constraint) = (self.position(), self.constraint_name()?);
             self.refuse(&["generated", "compression"], "a table")?;
