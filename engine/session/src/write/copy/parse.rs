@@ -135,23 +135,21 @@ impl Parser {
             .get(count)
             .map(|column| error!(BadCopyFileFormat, "missing data for column \"{}\"", column.name));
         match bad_value.or(missing) {
-            Some(error) if count == 1 && expected > 1 => Err(self.explain_single_field(error, row)),
+            Some(error) if count < expected => Err(self.explain_short_row(error, row)),
             Some(error) => Err(error),
             None => Ok(()),
         }
     }
 
-    /// The usual causes of a row that has one field where it should have several.
-    fn explain_single_field(&self, error: Error, row: &[u8]) -> Error {
-        match [(b';', "';'"), (b'\t', "E'\\t'"), (b',', "','"), (b'|', "'|'")]
-            .iter()
-            .find(|(byte, _)| row.contains(byte))
-        {
-            Some((byte, text)) if *byte != self.options.delimiter => {
-                error.with_hint(format!("The line has only one field. The data may need DELIMITER {text}."))
-            }
-            _ if row.is_empty() => error.with_hint("The line is empty."),
-            _ => error,
+    /// The usual causes of a row with too few fields.
+    fn explain_short_row(&self, error: Error, row: &[u8]) -> Error {
+        let would_do = |delimiter: u8| {
+            delimiter != self.options.delimiter && memchr::memchr_iter(delimiter, row).count() + 1 >= self.columns.len()
+        };
+        match [(b';', "';'"), (b'\t', "E'\\t'"), (b',', "','"), (b'|', "'|'")].iter().find(|(byte, _)| would_do(*byte)) {
+            Some((_, text)) => error.with_hint(format!("The line has too few fields. The data may need DELIMITER {text}.")),
+            None if row.is_empty() => error.with_hint("The line is empty."),
+            None => error,
         }
     }
 
