@@ -93,6 +93,10 @@ impl Catalog {
             followed: Default::default(),
         };
         catalog.catch_up().await?;
+        // Processes that exit right after their commit never get to finish one in the background.
+        if catalog.claim_checkpoint() {
+            catalog.checkpoint().await;
+        }
         catalog.state.lock().stale.clear();
         catalog.discover().await;
         Ok(Arc::new(catalog))
@@ -141,7 +145,10 @@ impl Catalog {
             };
             if stored {
                 self.publish(&delta, false)?;
-                self.checkpoint_if_due();
+                if self.claim_checkpoint() {
+                    let catalog = self.clone();
+                    tokio::spawn(async move { catalog.checkpoint().await });
+                }
                 return Ok(());
             }
             self.catch_up().await?;
@@ -180,16 +187,15 @@ impl Catalog {
         Ok(())
     }
 
-    fn checkpoint_if_due(self: &Arc<Self>) {
-        if self.log.as_ref().is_some_and(Log::claim_checkpoint) {
-            let catalog = self.clone();
-            tokio::spawn(async move {
-                let Some(log) = &catalog.log else { return };
-                if let Err(error) = log.checkpoint(catalog.newest(), now()).await {
-                    tracing::warn!(%error, "could not write a checkpoint of the catalog");
-                }
-            });
+    async fn checkpoint(&self) {
+        let Some(log) = &self.log else { return };
+        if let Err(error) = log.checkpoint(self.newest(), now()).await {
+            tracing::warn!(%error, "could not write a checkpoint of the catalog");
         }
+    }
+
+    fn claim_checkpoint(&self) -> bool {
+        self.log.as_ref().is_some_and(Log::claim_checkpoint)
     }
 
     /// The newest version with the lake and external tables as they now are.

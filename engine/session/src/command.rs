@@ -186,9 +186,13 @@ impl Session {
             Statement::Query(query) => query::run(query, invocation.prepared, job).await.map(Outcome::Rows),
             Statement::Explain { statement, options } => query::explain(statement, options, job).await,
             // Boxed, or every query would carry and copy the state of the largest of these.
-            Statement::Write(statement) => Box::pin(write::run(statement, job)).await,
+            Statement::Write(statement) => {
+                Box::pin(write::restarting(job, async |job| write::run(statement, job).await)).await
+            }
             Statement::Copy(statement) => Box::pin(write::copy::run(statement, job)).await,
-            Statement::Ddl(statement) => Box::pin(ddl::run(statement, job)).await,
+            Statement::Ddl(statement) => {
+                Box::pin(write::restarting(job, async |job| ddl::run(statement, job).await)).await
+            }
             Statement::Unsupported(error) => Err(error.clone()),
             _ => Err(Error::unsupported("EXECUTE of a statement that acts on the session")),
         }

@@ -17,7 +17,7 @@ use crate::run::{Run, lone_row};
 use crate::system::Names;
 
 /// How often a query starts over because a file changed before its first row.
-const MAX_RESTARTS: usize = 3;
+pub const MAX_RESTARTS: usize = 3;
 
 /// Binds a query, or takes what `prepared` kept from the last time if nothing has changed since.
 pub fn bind(

@@ -118,6 +118,10 @@ fn external_tables() -> Result<()> {
             .iter()
             .try_for_each(|client| assert_gives(client, "SELECT count(*) FROM e", &day.to_string()))?;
     }
+    // A file that is replaced unannounced, and was never read, costs a write only another try.
+    client.execute(&format!("COPY (SELECT 40 AS a, 'longer' AS b) TO '{url}/day=4/0.parquet' (FORMAT parquet)"))?;
+    client.execute("CREATE TABLE copied AS SELECT * FROM e")?;
+    assert_gives(&client, "SELECT sum(a) FROM copied", "100")?;
     assert_fails(&client, "DELETE FROM e", "42809")?;
     client.execute("CREATE VIEW v AS SELECT sum(a) FROM e; ALTER TABLE e RENAME TO renamed; COMPUTE STATS renamed")?;
     second.restart()?;

@@ -102,6 +102,10 @@ fn start_up_reads_only_the_tail() -> Result<()> {
     let everything = "SELECT (TABLE counter), array(SELECT t FROM shop.totals t ORDER BY 1)::text, array(SELECT t::text FROM every_type t),
         col_description('shop.sales'::regclass, 2), has_table_privilege('reader', 'shop.totals', 'select')";
     let before = client.value(everything)?;
+    // A start makes the checkpoint if no commit did.
+    server.kill();
+    fs::remove_file(warehouse.join("_checkpoint.json"))?;
+    server.restart()?;
     server.kill();
     files_under(&warehouse.join("_log"))?[1..150].iter().try_for_each(|record| fs::write(record, "never read"))?;
     server.restart()?;

@@ -25,8 +25,8 @@ use parquet::schema::types::TypePtr;
 
 use self::column::ColumnEncoder;
 use self::file::OpenFile;
-use self::partition::Buffer;
 pub use self::partition::weight;
+use self::partition::{Buffer, Partition};
 pub use self::schema::check_storable;
 use crate::Executor;
 use crate::memory::Reservation;
@@ -36,7 +36,7 @@ const ROW_GROUP_BYTES: usize = 64 << 20;
 /// Of rows that are waiting for their row group to fill, over all partitions.
 const MAX_WAITING_BYTES: usize = 256 << 20;
 /// What a writer may hold even when memory is short.
-const MIN_WAITING_BYTES: usize = 1 << 20;
+const MIN_WAITING_BYTES: usize = 8 << 20;
 const MAX_OPEN_FILES: usize = 32;
 const MAX_CLOSING_FILES: usize = 16;
 
@@ -197,7 +197,8 @@ impl<'a> ParquetWriter<'a> {
             return self.encode(Vec::new(), unsorted).await;
         }
         let (keys, stored) = (self.keys.clone(), self.stored.clone());
-        for (partition, rows, columns) in self.executor.compute(move || unsorted.split(&keys, &stored)).await? {
+        let partitions = self.executor.compute(move || unsorted.split(&keys, &stored)).await?;
+        for Partition { values: partition, rows, columns } in partitions {
             let arrival = self.waiting.len();
             let (arrival, mut buffer) = self.waiting.remove(&partition).unwrap_or((arrival, Buffer::default()));
             self.waiting_bytes -= buffer.bytes;

@@ -18,6 +18,12 @@ pub(super) struct Buffer {
     pub bytes: usize,
 }
 
+pub(super) struct Partition {
+    pub values: Vec<Value>,
+    pub rows: usize,
+    pub columns: Vec<ArrayRef>,
+}
+
 impl Buffer {
     pub fn push(&mut self, rows: usize, columns: impl ExactSizeIterator<Item = ArrayRef>) {
         self.columns.resize(columns.len(), Vec::new());
@@ -30,7 +36,7 @@ impl Buffer {
 
     /// The values of the columns at `keys` that occur together, in order of appearance, each with its rows.
     /// Those hold only the `kept` columns.
-    pub fn split(self, keys: &[usize], kept: &[usize]) -> Result<Vec<(Vec<Value>, usize, Vec<ArrayRef>)>> {
+    pub fn split(self, keys: &[usize], kept: &[usize]) -> Result<Vec<Partition>> {
         let whole = |&index: &usize| concat(&self.columns[index].iter().map(AsRef::as_ref).collect::<Vec<_>>());
         let keys: Vec<_> = keys.iter().map(whole).collect::<Result<_, _>>()?;
         let kept: Vec<_> = kept.iter().map(whole).collect::<Result<_, _>>()?;
@@ -46,7 +52,7 @@ impl Buffer {
             let values = keys.iter().map(|key| value_at(key, rows[0] as usize)).collect();
             let rows = UInt32Array::from(rows);
             let columns = kept.iter().map(|column| Ok(compacted(take(column, &rows, None)?)));
-            Ok((values, rows.len(), columns.collect::<Result<_>>()?))
+            Ok(Partition { values, rows: rows.len(), columns: columns.collect::<Result<_>>()? })
         };
         members.into_iter().map(partition).collect()
     }

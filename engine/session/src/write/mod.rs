@@ -21,7 +21,7 @@ use oribi_functions::Context;
 use oribi_planner::bind::{self, BoundWrite, Catalog};
 use oribi_planner::sql::write::{Action, Write};
 use oribi_snapshot::{Change, Namespace, Object, Oid, Premise, Table};
-use oribi_types::{Result, Type, Value, bail, error};
+use oribi_types::{Result, SqlState, Type, Value, bail, error};
 
 pub use self::constraints::{Constraints, RowValue, default_of};
 pub use self::files::FILE_BYTES;
@@ -30,10 +30,24 @@ use self::removal::{Removal, select};
 pub use self::sink::Sink;
 use crate::ddl::{self, Within};
 use crate::job::{Job, Outcome};
+use crate::query::MAX_RESTARTS;
 use crate::run::Run;
 
 /// The rows of `RETURNING` wait until the statement has succeeded.
 const MAX_RETURNED_BYTES: usize = 1 << 30;
+
+/// Runs a statement again, from where it began, if a file of the lake changes beneath it.
+pub async fn restarting(job: &mut Job<'_>, run: impl AsyncFn(&mut Job<'_>) -> Result<Outcome>) -> Result<Outcome> {
+    for _ in 0..MAX_RESTARTS {
+        let start = job.transaction.savepoint();
+        match run(job).await {
+            Err(error) if error.state == SqlState::SnapshotTooOld => job.transaction.restore(&start),
+            outcome => return outcome,
+        }
+        job.transaction.refresh_lake().await?;
+    }
+    run(job).await
+}
 
 /// Binds a write, and checks the privileges that it needs.
 pub fn bind(

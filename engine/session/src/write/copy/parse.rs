@@ -146,8 +146,11 @@ impl Parser {
         let would_do = |delimiter: u8| {
             delimiter != self.options.delimiter && memchr::memchr_iter(delimiter, row).count() + 1 >= self.columns.len()
         };
-        match [(b';', "';'"), (b'\t', "E'\\t'"), (b',', "','"), (b'|', "'|'")].iter().find(|(byte, _)| would_do(*byte)) {
-            Some((_, text)) => error.with_hint(format!("The line has too few fields. The data may need DELIMITER {text}.")),
+        match [(b';', "';'"), (b'\t', "E'\\t'"), (b',', "','"), (b'|', "'|'")].iter().find(|(byte, _)| would_do(*byte))
+        {
+            Some((_, text)) => {
+                error.with_hint(format!("The line has too few fields. The data may need DELIMITER {text}."))
+            }
             None if row.is_empty() => error.with_hint("The line is empty."),
             None => error,
         }
