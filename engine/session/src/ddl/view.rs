@@ -20,7 +20,6 @@ pub fn create(job: &mut Job, create: &CreateView) -> Result<()> {
     }
     let columns = renamed(&query.fields, &create.columns)?;
     let references = recorder.finish(&[query]);
-    drop(catalog);
     let temporary = create.temporary || names_temporary(&references, &snapshot);
     if temporary && !create.temporary {
         job.notice(error!(SuccessfulCompletion, "view \"{}\" will be a temporary view", create.name.name));
