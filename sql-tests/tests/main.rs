@@ -8,6 +8,7 @@ mod lake;
 mod planning;
 mod scripts;
 mod server;
+mod spilling;
 mod stress;
 mod tables;
 mod workloads;
@@ -52,6 +53,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
+        trials.extend(spilling::trials());
         trials.extend(stress::trials());
         trials.extend(planning::trials());
         trials.extend(tables::trials());

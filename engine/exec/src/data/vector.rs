@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
-use arrow::buffer::ScalarBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, UInt32Array, new_null_array};
+use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Int32Type};
 use oribi_types::{Layout, Result, Type, Value, column};
@@ -129,16 +129,6 @@ impl Data {
 
     /// Copies strings out of buffers that mostly hold other things, so that those can be freed.
     pub fn trimmed(self) -> Data {
-        let trim = |array: ArrayRef| -> ArrayRef {
-            if array.get_buffer_memory_size() <= array_memory(&array) / 4 * 5 + 1024 {
-                return array;
-            }
-            match array.data_type() {
-                DataType::Utf8View => Arc::new(array.as_string_view().gc()),
-                DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
-                _ => array,
-            }
-        };
         match self {
             Data::Dictionary(codes, entries) if entries.len() <= codes.len() => Data::Dictionary(codes, trim(entries)),
             Data::Dictionary(_, ref entries) if entries.len() > SMALL_DICTIONARY => Data::Array(trim(self.to_array())),
@@ -164,11 +154,40 @@ fn take_array(array: &ArrayRef, positions: ScalarBuffer<u32>) -> ArrayRef {
     }
 }
 
+fn trim(array: ArrayRef) -> ArrayRef {
+    if array.get_buffer_memory_size() <= array_memory(&array) / 4 * 5 + 1024 {
+        return array;
+    }
+    match array.data_type() {
+        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
+        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
+        DataType::List(field) => {
+            let lists = array.as_list::<i32>();
+            let offsets = OffsetBuffer::from_lengths(lists.offsets().lengths());
+            Arc::new(ListArray::new(field.clone(), offsets, trim(elements(lists)), array.nulls().cloned()))
+        }
+        DataType::Struct(fields) if !fields.is_empty() => {
+            let columns = array.as_struct().columns().iter().cloned().map(trim).collect();
+            Arc::new(StructArray::new(fields.clone(), columns, array.nulls().cloned()))
+        }
+        _ => array,
+    }
+}
+
+/// Those of the values that belong to the lists' own rows.
+fn elements(lists: &ListArray) -> ArrayRef {
+    let (start, end) = (lists.offsets()[0] as usize, lists.offsets()[lists.len()] as usize);
+    lists.values().slice(start, end - start)
+}
+
 /// The bytes that the array's own rows need, whatever else its buffers hold.
 fn array_memory(array: &ArrayRef) -> usize {
     match array.data_type() {
         DataType::Utf8View => array.len() * size_of::<u128>() + array.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => array.len() * size_of::<u128>() + array.as_binary_view().total_buffer_bytes_used(),
+        DataType::List(_) => array.len() * size_of::<i32>() + array_memory(&elements(array.as_list())),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(array_memory).sum(),
+        DataType::Boolean => array.len().div_ceil(8),
         other => other.primitive_width().map_or_else(|| array.get_buffer_memory_size(), |width| width * array.len()),
     }
 }

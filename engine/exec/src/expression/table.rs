@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
-use oribi_functions::{ColumnId, Expr};
-use oribi_types::Layout;
+use oribi_functions::{ColumnId, Expr, ExprKind};
+use oribi_types::{Layout, Type};
 
 use super::{Vectorised, keep_true};
 use crate::data::{Bounds, Column, Data, Interner, Ints, Offset, Rows, Vector, mask, with_offsets};
@@ -53,7 +53,7 @@ struct Attempt {
 impl Tabulated {
     pub fn new(query: &Arc<Query>, expr: &Expr) -> Option<Tabulated> {
         let &[input] = expr.columns().as_slice() else { return None };
-        (!expr.is_volatile()).then(|| Tabulated {
+        (!expr.is_volatile() && !costs_by_value(expr)).then(|| Tabulated {
             input,
             vectorised: Vectorised::new(query, expr.clone()),
             last: PerThread::new(query.threads()),
@@ -107,6 +107,21 @@ impl Tabulated {
         };
         Some(Arc::new(Table { results: Arc::new(Vector { data, resident: false }), truth: OnceLock::new() }))
     }
+}
+
+/// Whether the column gives the size of some result. A value that no selected row has could then take gigabytes.
+fn costs_by_value(expr: &Expr) -> bool {
+    let sizes = match &expr.kind {
+        ExprKind::Call(function, arguments) => match function.name() {
+            "repeat" | "lpad" | "rpad" | "array_fill" => &arguments[1..2],
+            "format" => arguments.as_slice(),
+            "factorial" | "exp" | "power" | "pow" | "^" if expr.ty == Type::Numeric => arguments.as_slice(),
+            "round" | "trunc" => &arguments[1..],
+            _ => &[],
+        },
+        _ => &[],
+    };
+    sizes.iter().any(|size| !size.columns().is_empty()) || expr.children().into_iter().any(costs_by_value)
 }
 
 /// The positions of a column's rows in its [`Table`].

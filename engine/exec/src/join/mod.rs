@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use oribi_functions::{Column, ColumnId, Comparison, Expr, ExprKind};
 use oribi_planner::plan::{Join, JoinKey, JoinKind, Node, Plan};
-use oribi_types::{Result, Value};
+use oribi_types::{Result, SqlState, Value};
 
 use self::table::Table;
 use crate::data::{Batch, Data};
@@ -60,12 +60,16 @@ impl Builder {
         }
         let mut reservation = self.query.reservation();
         let fits = !pieces.iter().any(Piece::is_spilled) && reservation.resize_if_spare(bytes + rows * 8);
-        if !fits {
+        let built = if fits { Some(Table::build(&joiner, load_all(&pieces)?, true).await) } else { None };
+        drop(reservation);
+        // Only the keys tell how large an index they need, so the table may yet turn out not to fit.
+        let Some(built) = built.filter(|built| !matches!(built, Err(error) if error.state == SqlState::OutOfMemory))
+        else {
             let probe = self.join_side(&joiner, &join.left, 0).await?.collect(meter).await?;
             return partitioned::join(joiner, pieces, probe).await;
-        }
-        let (table, filters) = Table::build(&joiner, load_all(&pieces)?, true).await?;
-        drop((pieces, reservation));
+        };
+        let (table, filters) = built?;
+        drop(pieces);
 
         let published: Vec<_> = filters.iter().map(|(id, _)| *id).collect();
         self.runtime_filters.extend(filters);

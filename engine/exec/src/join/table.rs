@@ -46,11 +46,8 @@ struct Construction {
 }
 
 impl Table {
-    pub async fn build(
-        joiner: &Arc<Joiner>,
-        mut batches: Vec<Batch>,
-        publishes: bool,
-    ) -> Result<(Arc<Table>, Filters)> {
+    /// Only a table that `is_whole`, and not one partition of the right side, gives runtime filters.
+    pub async fn build(joiner: &Arc<Joiner>, mut batches: Vec<Batch>, is_whole: bool) -> Result<(Arc<Table>, Filters)> {
         let Joiner { query, meter, .. } = &**joiner;
         let rows: usize = batches.iter().map(|batch| batch.rows).sum();
         if rows >= NONE as usize {
@@ -70,7 +67,7 @@ impl Table {
         reservation.resize(keys.iter().map(Batch::memory).sum())?;
         let mut construction = Construction { joiner: joiner.clone(), chunks, coding, rows, reservation };
         let (index, bitmap) = construction.index(is_membership_only).await?;
-        let filters = if publishes { construction.filters(bitmap).await? } else { Vec::new() };
+        let filters = if is_whole { construction.filters(bitmap).await? } else { Vec::new() };
 
         if joiner.pads_right() || batches.is_empty() {
             batches.push(nulls(&joiner.payload, 1));
@@ -83,10 +80,12 @@ impl Table {
         let columns = query.parallel(rows, meter, columns, gather).await?;
         let Construction { coding, mut reservation, .. } = construction;
         reservation.grow(columns.iter().map(|(_, data)| data.memory()).sum::<usize>() + rows)?;
+        // A partition's table is soon dropped, so rows that are kept for longer must not hold on to it.
+        let column = |data| if is_whole { Column::resident(data) } else { Column::from(data) };
         let table = Table {
             joiner: joiner.clone(),
             rows,
-            columns: Batch::new(rows, columns.into_iter().map(|(id, data)| (id, Column::resident(data)))),
+            columns: Batch::new(rows, columns.into_iter().map(|(id, data)| (id, column(data)))),
             matched: (0..if joiner.tracks_right() { rows } else { 0 }).map(|_| AtomicBool::new(false)).collect(),
             coding,
             index,
