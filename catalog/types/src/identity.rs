@@ -77,6 +77,18 @@ impl Type {
         }
     }
 
+    /// The type to cast to before printing: `reg*` values, however deep, print as names that only the catalog knows.
+    pub fn printed(&self) -> Type {
+        match self {
+            Type::Reg(_) => Type::Text,
+            Type::Array(element) => Type::array_of(element.printed()),
+            Type::Record(fields) => Type::Record(
+                fields.iter().map(|field| crate::Field { name: field.name.clone(), ty: field.ty.printed() }).collect(),
+            ),
+            other => other.clone(),
+        }
+    }
+
     /// The identity of the type or, for an array, of its innermost element.
     fn identity(&self) -> &'static Identity {
         if let Type::Array(element) = self {

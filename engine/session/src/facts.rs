@@ -90,11 +90,7 @@ impl Facts {
 
     /// A column as its text form needs it: the `reg*` types print as names, which only the catalog knows.
     pub fn printable(self: &Arc<Self>, array: &ArrayRef, ty: &Type) -> Result<(ArrayRef, Type)> {
-        let text = match ty {
-            Type::Reg(_) => Type::Text,
-            Type::Array(element) if matches!(**element, Type::Reg(_)) => Type::array_of(Type::Text),
-            _ => return Ok((array.clone(), ty.clone())),
-        };
+        let text = ty.printed();
         Ok((cast(array, ty, &text, true, &self.context())?, text))
     }
 }

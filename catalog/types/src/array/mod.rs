@@ -58,7 +58,7 @@ pub fn from_shape(shape: &[usize], elements: &mut dyn Iterator<Item = Value>) ->
     }
 }
 
-fn wrong_dimensions(found: usize, ty: &Type) -> Error {
+pub fn wrong_dimensions(found: usize, ty: &Type) -> Error {
     let expected = unwrap(ty).0;
     error!(FeatureNotSupported, "an array of {found} dimensions is not supported where one of {expected} is expected")
         .with_detail("The number of dimensions is part of an array's type.")

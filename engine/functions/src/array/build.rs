@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::compute::{interleave, take};
-use oribi_types::array::{from_shape, lower_bound_unsupported, shape, unwrap, wrap};
+use oribi_types::array::{lower_bound_unsupported, shape, unwrap, wrap};
 use oribi_types::column::to_values;
 use oribi_types::{Error, Result, Type, Value, bail, error};
 
@@ -125,6 +125,9 @@ fn filled_type(arguments: Vec<Expr>) -> Result<(Vec<Expr>, Type)> {
         ExprKind::Call(function, lengths) if function.name() == "array_construct" => lengths.len(),
         _ => 1,
     };
+    if let Type::Array(_) = arguments[0].ty {
+        bail!(UndefinedObject, "could not find array type for data type {}", arguments[0].ty);
+    }
     let ty = wrap(arguments[0].ty.clone(), dimensions.max(1))?;
     Ok((arguments, ty))
 }
@@ -141,21 +144,32 @@ fn fill(call: &Call) -> Result<ArrayRef> {
         };
         items.iter().map(number).collect()
     };
-    call.map_values(|arguments| {
-        let shape: Vec<usize> = numbers(&arguments[1])?.into_iter().map(|length| length as usize).collect();
-        match arguments.get(2).map(numbers).transpose()? {
+    let (dimensions, bounds) = (unwrap(call.result).0, call.optional::<Value>(2));
+    let (shapes, mut sources) = (call.reader::<Value>(1), Vec::new());
+    // The length of every list, for each dimension.
+    let mut levels = vec![Vec::new(); dimensions];
+    for row in 0..call.rows {
+        let mut shape: Vec<usize> = numbers(&shapes.get(row))?.into_iter().map(|length| length as usize).collect();
+        match bounds(row).as_ref().map(numbers).transpose()? {
             Some(lower) if lower.len() != shape.len() => bail!(ArraySubscriptError, "wrong number of array subscripts"),
             Some(lower) if lower.iter().any(|bound| *bound != 1) => return Err(lower_bound_unsupported()),
-            _ => check_size(shape.iter().fold(1, |count: usize, length| count.saturating_mul(*length)))?,
-        }
-        match shape.len() {
-            0 => Ok(Value::List(Vec::new())),
-            count if count == unwrap(call.result).0 => {
-                Ok(from_shape(&shape, &mut std::iter::repeat(arguments[0].clone())))
+            _ if shape.is_empty() || shape.contains(&0) => shape = vec![0; dimensions],
+            _ if shape.len() != dimensions => {
+                return Err(Error::unsupported("array_fill with a computed number of dimensions"));
             }
-            _ => Err(Error::unsupported("array_fill with a computed number of dimensions")),
+            _ => {}
         }
-    })
+        let size = shape.iter().fold(1, |count: usize, length| count.saturating_mul(*length));
+        check_size(sources.len().saturating_add(size))?;
+        sources.resize(sources.len() + size, call.arguments[0].index(row) as u32);
+        let mut count = 1;
+        for (level, length) in levels.iter_mut().zip(shape) {
+            level.resize(level.len() + count, length);
+            count *= length;
+        }
+    }
+    let elements = take(&call.arguments[0].array, &UInt32Array::from(sources), None)?;
+    levels.into_iter().rev().try_fold(elements, |values, lengths| lists(lengths, values, None))
 }
 
 fn gather(call: &AggregateCall, arguments: &[ArrayRef]) -> Result<Value> {

@@ -118,7 +118,7 @@ fn remove(call: &Call) -> Result<ArrayRef> {
 }
 
 fn replace(call: &Call) -> Result<ArrayRef> {
-    let (search, arrays, replacements) = (flat_or_deep(call)?, call.reader::<Value>(0), call.reader::<Value>(2));
+    let (search, arrays, replacements) = (element_search(call)?, call.reader::<Value>(0), call.reader::<Value>(2));
     call.map_rows(|row| {
         let array = arrays.get(row);
         let mut elements = search.matches(row).map(|(index, found)| match found {
@@ -132,7 +132,7 @@ fn replace(call: &Call) -> Result<ArrayRef> {
     })
 }
 
-fn flat_or_deep(call: &Call) -> Result<Search> {
+fn element_search(call: &Call) -> Result<Search> {
     if matches!(call.types[1], Type::Array(_)) {
         bail!(UndefinedFunction, "array_replace replaces elements, not sub-arrays");
     }

@@ -10,7 +10,7 @@ use crate::registry::Registry;
 use crate::set::rows;
 
 pub fn register(r: &mut Registry) {
-    r.scalar("array_to_string(anyarray, text, text = null) -> text", join).lenient().stable();
+    r.scalar("array_to_string(anyarray, text, text = null) -> text", join).lenient().stable().prints();
     r.scalar("string_to_array(text, text, text = null) -> text[]", |c| c.map_values(|arguments| Ok(split(&arguments))))
         .lenient();
     r.set("string_to_table(text, text, text = null) -> setof text", |call| {

@@ -9,7 +9,7 @@ use arrow::compute::take;
 use arrow::datatypes::{DataType, Field};
 use oribi_types::numeric::Numeric;
 use oribi_types::text::{self, Style};
-use oribi_types::{Error, Layout, Result, Type, Value, error};
+use oribi_types::{Error, Layout, Result, Type, Value, array, error};
 
 use crate::kernel::{Call, Datum, Kernel, Memo, slices};
 use crate::registry::{Registry, declared_cast};
@@ -57,7 +57,9 @@ fn without_padding(call: &Call) -> Result<ArrayRef> {
 }
 
 fn through_text<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
-    let write = text::writer(&call.arguments[0].array, &call.types[0], call.style());
+    let printed = call.types[0].printed();
+    let array = cast(&call.arguments[0].array, &call.types[0], &printed, true, call.context)?;
+    let write = text::writer(&array, &printed, call.style());
     let mut buffer = Vec::new();
     call.write_rows(|row, out| {
         buffer.clear();
@@ -112,6 +114,9 @@ pub fn cast(array: &ArrayRef, from: &Type, to: &Type, explicit: bool, context: &
         return Ok(array.clone());
     }
     match (from, to) {
+        (Type::Array(_), Type::Array(_)) if array::unwrap(from).0 != array::unwrap(to).0 => {
+            Err(array::wrong_dimensions(array::unwrap(from).0, to))
+        }
         (Type::Array(from), Type::Array(to)) => {
             // Taking every row drops the elements that no row refers to, which must not raise errors.
             let lists = take(array, &UInt32Array::from_iter_values(0..array.len() as u32), None)?;

@@ -13,10 +13,10 @@ use crate::registry::Registry;
 
 pub fn register(r: &mut Registry) {
     for json in ["json", "jsonb"] {
-        r.scalar(format!("to_{json}(anyelement) -> {json}"), convert).stable();
+        r.scalar(format!("to_{json}(anyelement) -> {json}"), convert).stable().prints();
         for parameters in ["", "variadic any"] {
-            r.scalar(format!("{json}_build_array({parameters}) -> {json}"), build_array).lenient().stable();
-            r.scalar(format!("{json}_build_object({parameters}) -> {json}"), build_object).lenient().stable();
+            r.scalar(format!("{json}_build_array({parameters}) -> {json}"), build_array).lenient().stable().prints();
+            r.scalar(format!("{json}_build_object({parameters}) -> {json}"), build_object).lenient().stable().prints();
         }
         for parameters in ["text[]", "text[], text[]"] {
             r.scalar(format!("{json}_object({parameters}) -> {json}"), object_of_texts).prepare(match json {
@@ -24,11 +24,11 @@ pub fn register(r: &mut Registry) {
                 _ => |arguments| Ok((arguments, Type::Jsonb)),
             });
         }
-        r.aggregate(format!("{json}_agg(anyelement) -> {json}"), |a| a.collect(gather_array));
-        r.aggregate(format!("{json}_object_agg(any, any) -> {json}"), |a| a.collect(gather_object));
+        r.aggregate(format!("{json}_agg(anyelement) -> {json}"), |a| a.collect(gather_array)).prints();
+        r.aggregate(format!("{json}_object_agg(any, any) -> {json}"), |a| a.collect(gather_object)).prints();
     }
-    r.scalar("array_to_json(anyarray, bool = false) -> json", convert).stable();
-    r.scalar("row_to_json(record, bool = false) -> json", convert).stable();
+    r.scalar("array_to_json(anyarray, bool = false) -> json", convert).stable().prints();
+    r.scalar("row_to_json(record, bool = false) -> json", convert).stable().prints();
 }
 
 fn finish(text: &[u8], ty: &Type) -> Result<Value> {

@@ -10,8 +10,17 @@ use crate::registry::Registry;
 
 pub fn register(r: &mut Registry) {
     r.scalar("||(jsonb, jsonb) -> jsonb", |c| c.map2(concatenate)).alias("jsonb_concat");
-    r.scalar("-(jsonb, text) -> jsonb", |c| c.map2(|document: Jsonb, key: &str| without_keys(document, &[Some(key)])))
-        .alias("jsonb_delete");
+    r.scalar("-(jsonb, text) -> jsonb", |c| c.map2(|document: Jsonb, key: &str| without_keys(document, &[Some(key)])));
+    r.scalar("jsonb_delete(jsonb, variadic text) -> jsonb", |c| {
+        let documents = c.reader::<Option<Jsonb>>(0);
+        let keys: Vec<_> = (1..c.arguments.len()).map(|argument| c.reader::<Option<&str>>(argument)).collect();
+        c.map_rows(|row| {
+            // Among several keys a NULL is passed over, but alone it makes the result NULL.
+            let keys: Vec<_> = keys.iter().map(|key| key.get(row)).collect();
+            documents.get(row).filter(|_| keys != [None]).map(|document| without_keys(document, &keys))
+        })
+    })
+    .lenient();
     r.scalar("-(jsonb, text[]) -> jsonb", |c| c.map2(|document: Jsonb, keys: Strings| without_keys(document, &keys.0)));
     r.scalar("-(jsonb, int4) -> jsonb", |c| c.map2(without_element)).alias("jsonb_delete");
     r.scalar("#-(jsonb, text[]) -> jsonb", |c| {

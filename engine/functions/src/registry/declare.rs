@@ -38,6 +38,7 @@ pub(super) struct Entry {
     pub strict: bool,
     pub volatility: Volatility,
     pub internal: bool,
+    pub prints: bool,
     pub prepare: Option<Prepare>,
     pub columns: Option<Columns>,
 }
@@ -113,6 +114,7 @@ impl Registry {
             strict: true,
             volatility: Volatility::Immutable,
             internal: false,
+            prints: false,
             prepare: None,
             columns: None,
         })
@@ -147,6 +149,11 @@ impl<'a> Declared<'a> {
     /// Stands behind a piece of syntax, and so is left out of the manual and the catalog.
     pub fn internal(self) -> Self {
         self.with(|entry| entry.internal = true)
+    }
+
+    /// Uses the text forms of its arguments, which it therefore gets in their [`Type::printed`] types.
+    pub fn prints(self) -> Self {
+        self.with(|entry| entry.prints = true)
     }
 
     /// Replaces the usual preparation, which casts each argument to its parameter's exact type (so a decimal to

@@ -177,6 +177,10 @@ impl Function {
             Parameter::Exact(ty) if ty.layout() != argument.ty.layout() || matches!(ty, Type::Array(_)) => {
                 argument.cast(ty)
             }
+            _ if self.entry().prints => {
+                let printed = argument.ty.printed();
+                argument.cast(&printed)
+            }
             _ => argument,
         };
         let arguments: Vec<Expr> = arguments.into_iter().enumerate().map(conform).collect();

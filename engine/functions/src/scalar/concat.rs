@@ -21,22 +21,15 @@ pub fn register(r: &mut Registry) {
     });
     r.rewrite("||(anynonarray, text) -> text", on_text).stable();
     r.rewrite("||(text, anynonarray) -> text", on_text).stable();
-    r.scalar("concat(variadic any) -> text", |c| concatenate(c, false)).lenient().stable().prepare(printable);
-    r.scalar("concat_ws(text, variadic any) -> text", |c| concatenate(c, true)).lenient().stable().prepare(printable);
+    r.scalar("concat(variadic any) -> text", |c| concatenate(c, false)).lenient().stable().prints();
+    r.scalar("concat_ws(text, variadic any) -> text", |c| concatenate(c, true)).lenient().stable().prints();
     r.scalar("format(text) -> text", format).lenient().stable();
-    r.scalar("format(text, variadic any) -> text", format).lenient().stable().prepare(printable);
+    r.scalar("format(text, variadic any) -> text", format).lenient().stable().prints();
 }
 
 /// Calls the overload of the same name that takes text.
 pub fn on_text(function: Function, arguments: Vec<Expr>) -> Result<Expr> {
     Expr::call(function.name(), arguments.into_iter().map(|argument| argument.cast(&Type::Text)).collect())
-}
-
-/// Only their cast to text knows the names of catalog objects.
-fn printable(arguments: Vec<Expr>) -> Result<(Vec<Expr>, Type)> {
-    let named =
-        |argument: Expr| if matches!(argument.ty, Type::Reg(_)) { argument.cast(&Type::Text) } else { argument };
-    Ok((arguments.into_iter().map(named).collect(), Type::Text))
 }
 
 /// The text forms of a call's arguments.

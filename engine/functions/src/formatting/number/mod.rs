@@ -71,6 +71,8 @@ enum Piece {
 #[derive(Clone, Default)]
 struct Template {
     pieces: Vec<Piece>,
+    /// Each of the patterns among them, once.
+    patterns: Vec<Piece>,
     /// Places before the point, including those after a `V`.
     whole: usize,
     fraction: usize,
@@ -127,7 +129,7 @@ impl Template {
     }
 
     fn has(&self, piece: Piece) -> bool {
-        self.pieces.contains(&piece)
+        self.patterns.contains(&piece)
     }
 
     fn has_any(&self, pieces: &[Piece]) -> bool {
@@ -135,7 +137,7 @@ impl Template {
     }
 
     fn is_roman(&self) -> bool {
-        self.pieces.iter().any(|piece| matches!(piece, Piece::Roman { .. }))
+        self.patterns.iter().any(|piece| matches!(piece, Piece::Roman { .. }))
     }
 
     fn add(&mut self, piece: Piece) -> Result<()> {
@@ -180,6 +182,7 @@ impl Template {
             self.shift += usize::from(piece == Nine && self.has(Shift));
             self.whole += 1;
         }
+        self.patterns.extend(Some(piece).filter(|piece| !self.has(*piece)));
         self.pieces.push(piece);
         Ok(())
     }

@@ -38,15 +38,8 @@ impl Query<'_> {
                 Ok(if right == deciding { right } else { left.and(right) })
             }
             Node::Not(operand) => Ok(self.test(operand, scope)?.map(|value| !value)),
+            Node::Exists(operand) => self.exists(operand, scope).map(Some),
             Node::IsUnknown(operand) => Ok(Some(self.test(operand, scope)?.is_none())),
-            Node::Exists(operand) => {
-                let mut found = false;
-                let outcome = self.each(operand, scope, &mut |_, _| {
-                    found = true;
-                    Ok(())
-                });
-                if found && self.lax { Ok(Some(true)) } else { outcome.map(|()| Some(found)) }
-            }
             Node::Binary(operator, left, right) => {
                 let left = self.operands(left, scope, true)?;
                 let right = self.operands(right, scope, *operator != Operator::StartsWith)?;
@@ -61,6 +54,19 @@ impl Query<'_> {
             ),
             _ => Err(Error::internal("a jsonpath value was tested as a predicate")),
         }
+    }
+
+    /// In lax mode the first item settles it, whatever goes wrong later, and a sign passes over what is no number.
+    pub(super) fn exists(&self, node: &Node, scope: Scope) -> Result<bool> {
+        if let (Node::Sign { operand, .. }, true) = (node, self.lax) {
+            return Ok(self.operands(operand, scope, true)?.iter().any(|item| Jsonb(item).kind() == Kind::Number));
+        }
+        let mut found = false;
+        let outcome = self.each(node, scope, &mut |_, _| {
+            found = true;
+            Ok(())
+        });
+        if found && self.lax { Ok(true) } else { outcome.map(|()| found) }
     }
 
     /// In lax mode one success outweighs any unknown; in strict mode it is the other way round.
