@@ -1,6 +1,6 @@
 //! `sum` and `avg` of intervals.
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Decimal128Type;
 use oribi_types::column::from_values;
 use oribi_types::datetime::Interval;
@@ -39,8 +39,8 @@ impl Accumulator for Totals {
 
     fn merge(&mut self, group_count: usize, groups: &[u32], state: &ArrayRef) -> Result<()> {
         self.groups.resize(group_count, [0; 4]);
-        for row in 0..state.len() {
-            self.add(groups[row], state.as_list::<i32>().value(row).as_primitive::<Decimal128Type>().values());
+        for (row, &group) in groups.iter().enumerate() {
+            self.add(group, state.as_list::<i32>().value(row).as_primitive::<Decimal128Type>().values());
         }
         Ok(())
     }
