@@ -29,8 +29,7 @@ impl Case {
         if self.settings.is_empty() {
             return client.query(sql);
         }
-        client.execute(&format!("BEGIN; {}", self.settings))?;
-        let rows = client.query(sql);
+        let rows = client.execute(&format!("BEGIN; {}", self.settings)).and_then(|_| client.query(sql));
         client.execute("ROLLBACK").and(rows)
     }
 }
@@ -96,11 +95,17 @@ impl Judge {
         if sort == Sort::Large {
             judge.postgres.execute(&large::indexes().join(";"))?;
         }
-        judge.postgres.execute("ANALYZE; SET max_parallel_workers_per_gather = 0; SET statement_timeout = '300ms'")?;
-        for (_, client) in &judge.oribi {
+        judge.postgres.execute("ANALYZE; SET max_parallel_workers_per_gather = 0")?;
+        Ok(judge)
+    }
+
+    /// From now on, a query that is slow on either server is passed over.
+    pub fn limit_time(&self) -> Result<()> {
+        self.postgres.execute("SET statement_timeout = '300ms'")?;
+        for (_, client) in &self.oribi {
             client.execute("SET statement_timeout = '5s'")?;
         }
-        Ok(judge)
+        Ok(())
     }
 
     /// Oribi runs the query in each mode that `wanted` accepts.

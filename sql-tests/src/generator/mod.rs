@@ -62,6 +62,7 @@ pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
     let server = Server::builder().start()?;
     let judge = Judge::new(&server, sort)?;
     let grammar = Grammar::new(forms::load(&judge.postgres, &judge.oribi[0].1)?);
+    judge.limit_time()?;
     let forms = grammar.forms.iter().filter(|form| names.is_empty() || names.contains(&form.name)).collect_vec();
     ensure!(!forms.is_empty(), "there is no such function");
     let by_name =
