@@ -44,7 +44,7 @@ enum Split {
     /// Repeats do not matter to it, so it is computed above from the keys.
     Stays,
     /// It is computed below, and combined above with this filter.
-    Moves(AggregateCall, Option<Expr>),
+    Moves(Box<AggregateCall>, Option<Expr>),
 }
 
 struct Place {
@@ -76,7 +76,7 @@ fn split(call: &AggregateCall, columns: &ColumnSet, is_padded: bool) -> Option<S
         let ignores_padding = call.arguments.iter().any(|argument| is_null_with(argument, &|id| columns.contains(id)));
         let late_filter = call.filter.take_if(|filter| !can_move(filter));
         (can_split(&call) && call.arguments.iter().all(can_move) && (!is_padded || ignores_padding))
-            .then_some(Split::Moves(call, late_filter))
+            .then_some(Split::Moves(Box::new(call), late_filter))
     };
     moved(call.clone())
         .or_else(|| moved(with_case_as_filter(call)?))
@@ -123,7 +123,7 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
                 }
                 Split::Moves(call, late_filter) => {
                     late_filter.iter().for_each(|filter| read.add_reads(filter));
-                    partial.extend((!partial.contains(&call)).then_some(call));
+                    partial.extend((!partial.contains(&&**call)).then_some(&**call));
                 }
             }
         }
@@ -144,7 +144,7 @@ fn aggregate_at(aggregate: &mut Aggregate, place: Place, optimizer: &mut Optimiz
     for ((id, call), split) in std::mem::take(&mut aggregate.calls).into_iter().zip(place.splits) {
         match split {
             Split::Stays => stages.combining.push((id, call)),
-            Split::Moves(call, late_filter) => stages.add(id, call, late_filter, &mut optimizer.ids)?,
+            Split::Moves(call, late_filter) => stages.add(id, *call, late_filter, &mut optimizer.ids)?,
         }
     }
     let groups: Vec<(ColumnId, Expr)> =

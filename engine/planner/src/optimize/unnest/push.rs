@@ -33,7 +33,7 @@ impl Domain<'_, '_> {
     /// Pairs the rows of a plan that reads nothing outer with the members of the domain.
     ///
     /// If `predicates` equate every outer column with something of the plan's, each row names its own member.
-    fn start(&mut self, mut plan: Plan, predicates: &mut Vec<Expr>, exact: bool) -> Keyed {
+    fn start(&mut self, mut plan: Plan, predicates: &mut [Expr], exact: bool) -> Keyed {
         let order = self.keep_order(&mut plan);
         let equivalent = |column: &Column| {
             predicates.iter().enumerate().find_map(|(position, predicate)| {
