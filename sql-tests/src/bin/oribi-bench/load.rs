@@ -31,7 +31,7 @@ pub fn run(scale: f64, threads: usize, runs: usize) -> Result<()> {
     let (other, is_over) = (server.connect()?, AtomicBool::new(false));
     let cancel = format!("SELECT pg_cancel_backend({})", other.value("SELECT pg_backend_pid()")?);
     std::thread::scope(|scope| {
-        scope.spawn(|| while !is_over.load(Relaxed) && other.query(LONG).is_ok() {});
+        scope.spawn(|| while other.query(LONG).is_ok() && !is_over.load(Relaxed) {});
         let measured = percentiles(&client);
         is_over.store(true, Relaxed);
         client.execute(&cancel)?;
