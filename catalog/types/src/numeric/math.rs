@@ -211,7 +211,10 @@ impl Numeric {
             return Ok(Numeric::ZERO.round(MIN_SIGNIFICANT_DIGITS));
         }
         let extra = bits_for(exponent.magnitude().min(MAX_INEXACT_SCALE + self.scale as i32).into());
-        let estimate = match self.ln_estimate() * exponent.to_f64() {
+        // PostgreSQL takes the scale from an estimate of eight digits, which shows when the result is a power of ten.
+        let unit = 10_f64.powi(8 - self.ln_weight());
+        let rough = |exact: f64| Some((exact * unit).round() / unit).filter(|rough| rough.is_finite()).unwrap_or(exact);
+        let estimate = match rough(rough(self.ln_estimate()) * exponent.to_f64()) {
             product if product.is_finite() || self.scale < f64::MAX_10_EXP as u32 && !product.is_nan() => product,
             _ => Numeric::from_fixed(exponent.times_fixed(self.ln_fixed(extra)), extra, 0)?.to_f64(),
         };
