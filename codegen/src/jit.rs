@@ -11,6 +11,7 @@ use llvm_sys::ir_reader::LLVMParseIRInContext;
 use llvm_sys::orc2::lljit::*;
 use llvm_sys::orc2::*;
 use llvm_sys::prelude::LLVMMemoryBufferRef;
+use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
@@ -20,7 +21,9 @@ use crate::ir::Module;
 
 /// The loops are already in canonical form, so the full pipeline would only take longer.
 const PASSES: &CStr = c"function(instcombine<no-verify-fixpoint>,early-cse,loop-mssa(licm),loop-vectorize,\
-    instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
+    instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg,loop-data-prefetch)";
+/// A vector loop over several columns outruns the hardware's prefetcher; a scalar one, with its short stride, does not.
+const OPTIONS: [&CStr; 4] = [c"oribi", c"-prefetch-distance=2000", c"-cache-line-size=64", c"-min-prefetch-stride=8"];
 
 type Entry = unsafe extern "C" fn(usize, *const *const u8, *const i64, *const *mut u8);
 
@@ -101,6 +104,8 @@ impl Jit {
             if LLVM_InitializeNativeTarget() != 0 || LLVM_InitializeNativeAsmPrinter() != 0 {
                 return Err("LLVM has no back end for this CPU".to_owned());
             }
+            let options = OPTIONS.map(CStr::as_ptr);
+            LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr());
             let mut jit = null_mut();
             check(LLVMOrcCreateLLJIT(&mut jit, null_mut()))?;
             Ok(Jit(jit))
