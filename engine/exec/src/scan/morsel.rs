@@ -31,7 +31,9 @@ pub(super) fn split(group: RowGroup) -> Vec<Morsel> {
         return vec![scan_from_file(group).boxed()];
     }
     let (rows, group) = (group.rows, Arc::new(group));
-    let step = rows.div_ceil(rows.div_ceil(2 * MORSEL_ROWS)).next_multiple_of(64);
+    // A fused loop keeps no selection that must fit the CPU's cache, and costs a little to set up.
+    let most = if group.scanner().fused.is_some() { 4 * MORSEL_ROWS } else { 2 * MORSEL_ROWS };
+    let step = rows.div_ceil(rows.div_ceil(most)).next_multiple_of(64);
     let morsel = |start| {
         let group = group.clone();
         async move {

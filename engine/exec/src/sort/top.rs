@@ -161,7 +161,9 @@ impl Sink for Top {
         }
         let sorter = self.sorter.clone();
         self.candidates.push(Piece::keep(&sorter.query, &sorter.meter, &batch)?);
-        if total_rows(&self.candidates) > self.limit + self.limit.max(MIN_SLACK_ROWS) {
+        // The first threshold is worth having at once: it lets the scan skip row groups.
+        let slack = if self.threshold.is_empty() { 0 } else { self.limit.max(MIN_SLACK_ROWS) };
+        if total_rows(&self.candidates) > self.limit + slack {
             let best = self.best(&concat_batches(&load_all(&self.candidates)?)?);
             self.candidates = vec![Piece::keep(&sorter.query, &sorter.meter, &best)?];
         }
