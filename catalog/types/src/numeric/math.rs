@@ -212,9 +212,9 @@ impl Numeric {
         }
         let extra = bits_for(exponent.magnitude().min(MAX_INEXACT_SCALE + self.scale as i32).into());
         // PostgreSQL takes the scale from an estimate of eight digits, which shows when the result is a power of ten.
-        let unit = 10_f64.powi(8 - self.ln_weight());
-        let rough = |exact: f64| Some((exact * unit).round() / unit).filter(|rough| rough.is_finite()).unwrap_or(exact);
-        let estimate = match rough(rough(self.ln_estimate()) * exponent.to_f64()) {
+        let (unit, ln, factor) = (10_f64.powi(8 - self.ln_weight()), self.ln_estimate(), exponent.to_f64());
+        let rough = ((ln * unit).round() * factor).round() / unit;
+        let estimate = match if rough.is_finite() { rough } else { ln * factor } {
             product if product.is_finite() || self.scale < f64::MAX_10_EXP as u32 && !product.is_nan() => product,
             _ => Numeric::from_fixed(exponent.times_fixed(self.ln_fixed(extra)), extra, 0)?.to_f64(),
         };
