@@ -3,12 +3,11 @@
 use std::hash::{BuildHasher, Hasher};
 use std::sync::LazyLock;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ByteView};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
 use arrow::datatypes::DataType;
 use foldhash::fast::RandomState;
 
 use super::hash_index::PREFETCH_DISTANCE;
-use super::views::INLINE_BYTES;
 use super::{Bounds, Column, Data, Offset, gather, integers, with_offsets};
 use crate::simd::{multiversion, prefetch};
 
@@ -56,13 +55,13 @@ pub(super) fn hash_strings(strings: &BinaryViewArray) -> Vec<u64> {
     let hash = |(row, &view): (usize, &u128)| {
         // After a join or a partitioning the strings are scattered.
         let ahead = ByteView::from(views[(row + PREFETCH_DISTANCE / 2).min(views.len() - 1)]);
-        if ahead.length > INLINE_BYTES {
+        if ahead.length > MAX_INLINE_VIEW_LEN {
             let bytes = &buffers[ahead.buffer_index as usize][ahead.offset as usize..];
             prefetch(&bytes[0]);
             prefetch(&bytes[ahead.length as usize - 1]);
         }
         let (mut hasher, ByteView { length, buffer_index, offset, .. }) = (state.build_hasher(), view.into());
-        if length <= INLINE_BYTES {
+        if length <= MAX_INLINE_VIEW_LEN {
             hasher.write_u128(view);
         } else {
             hasher.write(&buffers[buffer_index as usize][offset as usize..][..length as usize]);

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryViewArray, ByteView, StringViewArray};
+use arrow::array::{Array, ArrayRef, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN, StringViewArray};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::DataType;
 
 use super::hash::{as_bytes, hash_strings};
 use super::hash_index::{HashIndex, PREFETCH_DISTANCE, UNKNOWN};
-use super::views::INLINE_BYTES;
 use super::{BATCH_ROWS, Bounds, Column, Data, Ints, Offset, Positions, Rows, gather, mask};
 use crate::simd::prefetch;
 
@@ -148,7 +147,7 @@ impl Stored {
 
     #[inline(always)]
     fn prefetch(&self, view: u128) {
-        if view as u32 > INLINE_BYTES
+        if view as u32 > MAX_INLINE_VIEW_LEN
             && let [first, .., last] = self.bytes(view.into())
         {
             prefetch(first);
@@ -159,14 +158,14 @@ impl Stored {
     /// Whether `own` is the string at `row`, whose view is `other`.
     #[inline(always)]
     fn equals(&self, own: u128, other: u128, strings: &BinaryViewArray, row: usize) -> bool {
-        if other as u32 <= INLINE_BYTES {
+        if other as u32 <= MAX_INLINE_VIEW_LEN {
             return own == other;
         }
         own as u64 == other as u64 && self.bytes(own.into()) == strings.value(row)
     }
 
     fn push(&mut self, view: u128, strings: &BinaryViewArray, row: usize) {
-        if view as u32 <= INLINE_BYTES {
+        if view as u32 <= MAX_INLINE_VIEW_LEN {
             return self.views.push(view);
         }
         let bytes = strings.value(row);

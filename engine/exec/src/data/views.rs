@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ByteView, GenericByteViewArray, NullBufferBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, ByteView, GenericByteViewArray, MAX_INLINE_VIEW_LEN, NullBufferBuilder};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::ByteViewType;
 use foldhash::HashMap;
 
 use super::gather;
-
-/// The longest string that a view holds in itself.
-pub(super) const INLINE_BYTES: u32 = 12;
 
 pub(super) fn take<T: ByteViewType>(array: &GenericByteViewArray<T>, positions: &[u32]) -> ArrayRef {
     let (views, buffers, nulls) = array.clone().into_parts();
@@ -39,7 +36,9 @@ pub(super) fn concat<T: ByteViewType>(parts: &[ArrayRef]) -> ArrayRef {
             moved = listed.iter().map(place).collect();
         }
         views.extend(part.views().iter().map(|&view| match ByteView::from(view) {
-            long if long.length > INLINE_BYTES => long.with_buffer_index(moved[long.buffer_index as usize]).as_u128(),
+            long if long.length > MAX_INLINE_VIEW_LEN => {
+                long.with_buffer_index(moved[long.buffer_index as usize]).as_u128()
+            }
             _ => view,
         }));
         match part.nulls() {

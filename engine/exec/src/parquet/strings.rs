@@ -15,7 +15,7 @@ use super::pages::Page;
 use super::{delta, hybrid, malformed};
 
 /// The longest string that a view holds within itself.
-const INLINE_BYTES: usize = 12;
+const INLINE_BYTES: usize = arrow::array::MAX_INLINE_VIEW_LEN as usize;
 const LENGTH_BYTES: usize = 4;
 /// Picking fewer than one string in this many, it is cheaper to check each than the whole page.
 const SPARSE: usize = 16;

@@ -25,7 +25,7 @@ pub use slices::slices;
 use crate::Context;
 
 /// The most bytes that an Arrow view holds itself, after four for their number.
-const INLINE_BYTES: usize = 12;
+const INLINE_BYTES: usize = arrow::array::MAX_INLINE_VIEW_LEN as usize;
 
 pub type Kernel = for<'a> fn(&'a Call<'a>) -> Result<ArrayRef>;
 

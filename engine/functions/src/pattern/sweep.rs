@@ -3,14 +3,13 @@
 //! A column's strings mostly lie side by side, and one search through kilobytes is several times
 //! quicker than a search of each short string.
 
-use arrow::array::{ByteView, StringViewArray};
+use arrow::array::{ByteView, MAX_INLINE_VIEW_LEN, StringViewArray};
 use memchr::memmem::Finder;
 
 /// How far one search runs past the string that started it.
 const REACH_BYTES: usize = 8192;
 /// Strings further apart than this were selected from among others, which are not worth searching.
 const MAX_GAP_BYTES: usize = 64;
-const INLINE_BYTES: u32 = 12;
 
 pub(super) struct Sweep<'a> {
     literal: &'a Finder<'a>,
@@ -31,7 +30,7 @@ impl<'a> Sweep<'a> {
     #[inline]
     pub fn may_contain(&mut self, row: usize) -> bool {
         let ByteView { length, buffer_index, offset, .. } = self.strings.views()[row].into();
-        if length <= INLINE_BYTES {
+        if length <= MAX_INLINE_VIEW_LEN {
             return true;
         }
         let (start, end) = (offset as usize, offset as usize + length as usize);
