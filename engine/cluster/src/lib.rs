@@ -1,0 +1,1 @@
+//! Membership, placement and fragments on other nodes.
