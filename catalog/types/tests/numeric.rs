@@ -1,6 +1,6 @@
 //! Laws of `numeric`, on both sides of the change from machine integers to big ones.
 
-use oribi_types::numeric::Numeric;
+use oribi_types::numeric::{Numeric, Scaled};
 use rand::prelude::*;
 
 fn finite(rng: &mut StdRng) -> Numeric {
@@ -26,6 +26,27 @@ fn operations_undo_each_other() -> oribi_types::Result<()> {
         assert_eq!(a.div_trunc(&b)?.mul(&b)?.add(&a.rem(&b)?)?, a);
         assert_eq!(a.mul(&a)?.sqrt()?, a.abs());
         assert!(a.floor() <= a && a <= a.ceil() && a.ceil().sub(&a.floor())? <= Numeric::ONE);
+    }
+    Ok(())
+}
+
+#[test]
+fn quotients_and_roots_are_rounded_to_the_nearest() -> oribi_types::Result<()> {
+    let neighbours = |result: &Numeric| {
+        let half = Numeric::from_scaled(5, result.scale() + 1);
+        [result.sub(&half).unwrap().max(Numeric::ZERO), result.add(&half).unwrap()]
+    };
+    for (a, b) in pairs().map(|(a, b)| (a.abs(), b.abs())).filter(|(_, b)| !b.is_zero()) {
+        let quotient = a.div(&b)?;
+        let [low, high] = neighbours(&quotient);
+        assert!(low.mul(&b)? <= a && a < high.mul(&b)?, "{a} / {b} is not {quotient}");
+        if let Some(quick) = a.as_scaled().zip(b.as_scaled()).and_then(|(a, b)| a.checked_div(b)) {
+            assert_eq!(Numeric::from(quick).to_string(), quotient.to_string());
+        }
+        for root in [a.sqrt()?, a.sqrt_to_scale(a.scale().div_ceil(2))?] {
+            let [low, high] = neighbours(&root);
+            assert!(low.mul(&low)? <= a && a < high.mul(&high)?, "the root of {a} is not {root}");
+        }
     }
     Ok(())
 }
@@ -58,9 +79,9 @@ fn keys_order_as_values_do() {
 fn the_stored_form_keeps_the_scale_and_ordinary_values_fit_a_view() {
     for (a, _) in pairs() {
         assert_eq!(Numeric::decode(&a.to_bytes()).to_string(), a.to_string());
-        if let Some((bytes, length)) = a.to_short() {
+        if let Some((bytes, length)) = a.as_scaled().and_then(Scaled::to_short) {
             assert_eq!(bytes.to_le_bytes()[..length as usize], a.to_bytes());
-            assert_eq!(Numeric::from_short(bytes, length).to_string(), a.to_string());
+            assert_eq!(Scaled::from_short(bytes, length).map(|read| Numeric::from(read).to_string()), Some(a.to_string()));
         }
     }
     assert_eq!(Numeric::parse("-9999999999.9999999999999999").unwrap().to_bytes().len(), 12);

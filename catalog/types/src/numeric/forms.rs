@@ -5,7 +5,7 @@ use std::fmt;
 use num_bigint::BigInt;
 
 use super::integer::Integer::{self, Big, Small};
-use super::{Class, GROUP, MAX_SCALE, MAX_WHOLE_DIGITS, Numeric, POWERS_OF_TEN};
+use super::{Class, GROUP, MAX_SCALE, MAX_WHOLE_DIGITS, Numeric, POWERS_OF_TEN, Scaled};
 use crate::text::trim;
 use crate::{Error, Result, Type, Value, bail, error};
 
@@ -26,9 +26,41 @@ const WIRE_MINUS_INFINITY: u16 = 0xF000;
 /// The most bytes in a short stored form.
 const SHORT_BYTES: u32 = 12;
 
+/// For each length of a short form, its bits. A 128-bit shift by a variable takes longer than this look-up.
+const LOW_BYTES: [u128; SHORT_BYTES as usize + 1] = {
+    let mut masks = [0; SHORT_BYTES as usize + 1];
+    let mut length = 0;
+    while length < masks.len() {
+        masks[length] = (1 << (8 * length)) - 1;
+        length += 1;
+    }
+    masks
+};
+
 #[inline]
 fn significant_bytes(value: i128) -> u32 {
     (i128::BITS - (value ^ (value >> 127)).leading_zeros()) / 8 + 1
+}
+
+impl Scaled {
+    /// The stored form as a little-endian integer and its length, if that is twelve bytes or fewer.
+    #[inline(always)]
+    pub fn to_short(self) -> Option<(u128, u32)> {
+        let (bytes, length) =
+            (self.unscaled.cast_unsigned() << 8 | u128::from(self.scale), significant_bytes(self.unscaled) + 1);
+        (length <= SHORT_BYTES && self.scale < TAG_LONG_SCALE.into())
+            .then(|| (bytes & LOW_BYTES[length as usize], length))
+    }
+
+    /// Reads what [`to_short`](Self::to_short) gives, and no other stored form.
+    #[inline(always)]
+    pub fn from_short(bytes: u128, length: u32) -> Option<Scaled> {
+        if !(2..=SHORT_BYTES).contains(&length) || bytes as u8 >= TAG_LONG_SCALE {
+            return None;
+        }
+        let sign = (LOW_BYTES[length as usize - 1] >> 1).cast_signed() + 1;
+        Some(Scaled { unscaled: ((bytes >> 8).cast_signed() ^ sign) - sign, scale: (bytes as u8).into() })
+    }
 }
 
 impl Numeric {
@@ -120,25 +152,6 @@ impl Numeric {
             Small(small) => out.extend_from_slice(&small.to_le_bytes()[..significant_bytes(*small) as usize]),
             Big(big) => out.extend(big.to_signed_bytes_le()),
         }
-    }
-
-    /// The stored form as a little-endian integer and its length, for a usual value of twelve bytes or fewer.
-    #[inline]
-    pub fn to_short(&self) -> Option<(u128, u32)> {
-        let Numeric { class: Class::Finite, unscaled: Small(unscaled), scale } = *self else { return None };
-        let length = significant_bytes(unscaled) + 1;
-        (length <= SHORT_BYTES && scale < TAG_LONG_SCALE.into())
-            .then(|| ((unscaled.cast_unsigned() << 8 | u128::from(scale)) & ((1 << (8 * length)) - 1), length))
-    }
-
-    /// Reads any stored form of twelve bytes or fewer from a little-endian integer.
-    #[inline]
-    pub fn from_short(bytes: u128, length: u32) -> Numeric {
-        if length < 2 || bytes as u8 >= TAG_LONG_SCALE {
-            return Numeric::decode(&bytes.to_le_bytes()[..length as usize]);
-        }
-        let unused = u128::BITS - 8 * length;
-        Numeric::from_scaled((bytes << unused).cast_signed() >> (unused + 8), (bytes as u8).into())
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {

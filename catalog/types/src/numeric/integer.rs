@@ -18,6 +18,17 @@ pub const POWERS_OF_TEN: [i128; 39] = {
     powers
 };
 
+/// For each power of ten, the greatest magnitude that can be multiplied by it.
+const SHIFT_LIMITS: [u128; POWERS_OF_TEN.len()] = {
+    let mut limits = [0; POWERS_OF_TEN.len()];
+    let mut exponent = 0;
+    while exponent < limits.len() {
+        limits[exponent] = (i128::MAX / POWERS_OF_TEN[exponent]).unsigned_abs();
+        exponent += 1;
+    }
+    limits
+};
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Integer {
     Small(i128),
@@ -171,11 +182,7 @@ impl Integer {
                 digits[..count as usize].iter().fold(0, |head, digit| head * 10 + u32::from(digit - b'0'))
             });
         };
-        let (size, unit) = (small.unsigned_abs(), |exponent: u32| POWERS_OF_TEN[exponent as usize].unsigned_abs());
-        (match digit_count(size) {
-            digits if digits > count => size / unit(digits - count),
-            digits => size * unit(count - digits),
-        }) as u32
+        leading_digits(small.unsigned_abs(), digit_count(small.unsigned_abs()), count)
     }
 
     /// Calls `f` with the decimal digits of the magnitude, of which zero has none.
@@ -197,45 +204,80 @@ pub fn checked_multiply(a: i128, b: i128) -> Option<i128> {
     }
 }
 
-#[inline]
-fn digit_count(size: u128) -> u32 {
+#[inline(always)]
+fn unit(exponent: u32) -> u128 {
+    POWERS_OF_TEN[exponent as usize].cast_unsigned()
+}
+
+/// A 128-bit division is a call, and a 64-bit one an instruction.
+#[inline(always)]
+fn divide(dividend: u128, divisor: u128) -> u128 {
+    if (dividend | divisor) >> 64 == 0 { (dividend as u64 / divisor as u64).into() } else { dividend / divisor }
+}
+
+#[inline(always)]
+pub(super) fn digit_count(size: u128) -> u32 {
     // 1233 / 4096 is the logarithm of two, near enough for the estimate to be at most one short.
     let estimate = ((u128::BITS - size.leading_zeros()) * 1233) >> 12;
-    estimate + u32::from(size >= POWERS_OF_TEN[estimate as usize].unsigned_abs())
+    estimate + u32::from(size >= unit(estimate))
+}
+
+/// The first `count` of the `digits` of `size`, with zeros after any that are missing.
+#[inline(always)]
+pub(super) fn leading_digits(size: u128, digits: u32, count: u32) -> u32 {
+    divide(size, unit(digits.saturating_sub(count))) as u32 * unit(count.saturating_sub(digits)) as u32
 }
 
 /// `value * 10^places`, if that fits.
-#[inline]
+#[inline(always)]
 pub(super) fn shift(value: i128, places: u32) -> Option<i128> {
-    if places == 0 { Some(value) } else { checked_multiply(value, *POWERS_OF_TEN.get(places as usize)?) }
+    (value.unsigned_abs() <= *SHIFT_LIMITS.get(places as usize)?).then(|| value * POWERS_OF_TEN[places as usize])
 }
 
-/// `a * 10^places / b`, with halves rounded away from zero, by long division in as few steps as 128 bits allow.
-#[inline]
-pub(super) fn divide_shifted(a: i128, mut places: u32, b: i128) -> Option<i128> {
-    let (mut quotient, mut remainder, divisor) = (0_u128, a.unsigned_abs(), b.unsigned_abs());
-    for is_first in [true, false, false] {
+/// `a * 10^places / b`, with halves rounded away from zero.
+#[inline(always)]
+pub(super) fn divide_shifted(a: i128, places: u32, b: i128) -> Option<i128> {
+    let (size, divisor) = (a.unsigned_abs(), Some(b.unsigned_abs()).filter(|divisor| *divisor > 0)?);
+    let quotient = match SHIFT_LIMITS.get(places as usize) {
+        Some(limit) if size <= *limit => divide(size * unit(places) + divisor / 2, divisor),
+        _ => divide_in_steps(size, places, divisor)?,
+    };
+    let quotient = i128::try_from(quotient).ok()?;
+    Some(if (a < 0) == (b < 0) { quotient } else { -quotient })
+}
+
+/// Long division, in as few steps as 128 bits allow.
+fn divide_in_steps(mut remainder: u128, mut places: u32, divisor: u128) -> Option<u128> {
+    let mut quotient = 0_u128;
+    for _ in 0..3 {
         let step = places.min((POWERS_OF_TEN.len() as u32 - 1).saturating_sub(digit_count(remainder)));
-        let unit = POWERS_OF_TEN[step as usize].unsigned_abs();
-        let digits = (remainder * unit).checked_div(divisor)?;
-        quotient = if is_first { digits } else { quotient.checked_mul(unit)?.checked_add(digits)? };
-        remainder = remainder * unit - digits * divisor;
+        let digits = divide(remainder * unit(step), divisor);
+        quotient = quotient.checked_mul(unit(step))?.checked_add(digits)?;
+        remainder = remainder * unit(step) - digits * divisor;
         places -= step;
         if places == 0 {
-            let size = i128::try_from(quotient.checked_add(u128::from(remainder >= divisor - remainder))?).ok()?;
-            return Some(if (a < 0) == (b < 0) { size } else { -size });
+            return quotient.checked_add(u128::from(remainder >= divisor - remainder));
         }
     }
     None
 }
 
-/// The square root, rounded to the nearest whole number.
+/// The root of a square that is not negative, rounded to the nearest whole number.
+#[inline]
 pub(super) fn rounded_root(square: i128) -> i128 {
-    // One step of Newton's method doubles a float's 53 right bits, and can only overshoot.
-    let estimate = ((square as f64).sqrt() as i128).max(1);
-    let mut root = ((estimate + square / estimate) / 2).unsigned_abs();
-    while root * root > square.unsigned_abs() {
+    /// What a float's 53 bits leave of the square fits in 64 once this is divided out.
+    const COARSENESS: i128 = 1 << 16;
+    let squared = |root: u64| u128::from(root) * u128::from(root);
+    let estimate = ((square >> 64) as i64 as f64 * 2_f64.powi(64) + square as u64 as f64).sqrt().max(1.0);
+    // One step of Newton's method comes within a unit or two.
+    let excess = (square.wrapping_sub(squared(estimate as u64).cast_signed()) / COARSENESS) as i64;
+    let mut root = (estimate as u64).wrapping_add_signed((excess as f64 * (COARSENESS / 2) as f64 / estimate) as i64);
+    let square = square.cast_unsigned();
+    while squared(root) > square {
         root -= 1;
     }
-    (root + u128::from(square.unsigned_abs() - root * root > root)).cast_signed()
+    while squared(root + 1) <= square {
+        root += 1;
+    }
+    i128::from(root + u64::from(square - squared(root) > root.into()))
 }

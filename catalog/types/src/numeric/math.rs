@@ -7,7 +7,7 @@ use std::f64::consts::{LN_10, LOG10_E};
 use num_bigint::BigInt;
 use num_traits::{One, Signed, Zero};
 
-use super::integer::{Integer, rounded_root, shift};
+use super::integer::Integer;
 use super::{GROUP, MAX_INEXACT_SCALE, MAX_WHOLE_DIGITS, MIN_SIGNIFICANT_DIGITS, Numeric, inexact_scale};
 use crate::{Error, Result, Type, bail, error};
 
@@ -130,8 +130,8 @@ impl Numeric {
         if !self.is_finite() {
             return Ok(self.clone());
         }
-        if let Some(square) = (2 * scale).checked_sub(self.scale).and_then(|places| shift(self.small()?, places)) {
-            return Ok(Numeric::from_scaled(rounded_root(square), scale));
+        if let Some(root) = self.as_scaled().and_then(|square| square.sqrt_to_scale(scale)) {
+            return Ok(root.into());
         }
         let root = self.trunc(2 * (scale as i32 + 1)).unscaled.big().sqrt();
         Ok(Numeric::finite(root.into(), scale + 1).round(scale as i32))

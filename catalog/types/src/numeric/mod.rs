@@ -3,13 +3,14 @@
 mod forms;
 mod integer;
 mod math;
+mod scaled;
 
 use std::cmp::Ordering;
 
 use integer::Integer::{self, Big, Small};
 pub use integer::{POWERS_OF_TEN, checked_multiply};
-use integer::{divide_shifted, shift};
 pub use math::{logarithm_domain_error, negative_root_error, power_domain_error};
+pub use scaled::Scaled;
 
 use crate::{Error, Result, Type, error};
 
@@ -43,6 +44,13 @@ enum Class {
 impl From<i64> for Numeric {
     fn from(value: i64) -> Self {
         Numeric::from_scaled(value.into(), 0)
+    }
+}
+
+impl From<Scaled> for Numeric {
+    #[inline]
+    fn from(Scaled { unscaled, scale }: Scaled) -> Self {
+        Numeric::from_scaled(unscaled, scale)
     }
 }
 
@@ -165,26 +173,32 @@ impl Numeric {
         (self.unscaled.shifted(scale - self.scale), other.unscaled.shifted(scale - other.scale), scale)
     }
 
-    /// The unscaled value, if it is finite and a machine integer.
     #[inline]
-    fn small(&self) -> Option<i128> {
-        if let (Class::Finite, Small(unscaled)) = (self.class, &self.unscaled) { Some(*unscaled) } else { None }
+    pub fn as_scaled(&self) -> Option<Scaled> {
+        match *self {
+            Numeric { class: Class::Finite, unscaled: Small(unscaled), scale } => Some(Scaled { unscaled, scale }),
+            _ => None,
+        }
     }
 
-    /// [`aligned`](Self::aligned), for the usual case that needs only machine integers.
     #[inline]
-    fn aligned_small(&self, other: &Numeric) -> Option<(i128, i128, u32)> {
-        let scale = self.scale.max(other.scale);
-        let at_scale = |number: &Numeric| shift(number.small()?, scale - number.scale);
-        Some((at_scale(self)?, at_scale(other)?, scale))
+    fn both_scaled<T>(&self, other: &Numeric, operation: impl FnOnce(Scaled, Scaled) -> Option<T>) -> Option<T> {
+        operation(self.as_scaled()?, other.as_scaled()?)
     }
 
     #[inline]
     pub fn add(&self, other: &Numeric) -> Result<Numeric> {
-        match self.aligned_small(other).and_then(|(a, b, scale)| Some((a.checked_add(b)?, scale))) {
-            Some((sum, scale)) => Ok(Numeric::from_scaled(sum, scale)),
-            None => self.add_any(other),
+        self.both_scaled(other, Scaled::checked_add).map_or_else(|| self.add_any(other), |sum| Ok(sum.into()))
+    }
+
+    /// Adds in place, which spares a running sum from being moved.
+    #[inline]
+    pub fn increase(&mut self, other: &Numeric) -> Result<()> {
+        match (self.both_scaled(other, Scaled::checked_add), &mut self.unscaled) {
+            (Some(sum), Small(unscaled)) => (*unscaled, self.scale) = (sum.unscaled, sum.scale),
+            _ => *self = self.add_any(other)?,
         }
+        Ok(())
     }
 
     fn add_any(&self, other: &Numeric) -> Result<Numeric> {
@@ -207,12 +221,7 @@ impl Numeric {
 
     #[inline]
     pub fn mul(&self, other: &Numeric) -> Result<Numeric> {
-        match self.small().zip(other.small()).and_then(|(a, b)| checked_multiply(a, b)) {
-            Some(product) if self.scale + other.scale <= MAX_SCALE => {
-                Ok(Numeric::from_scaled(product, self.scale + other.scale))
-            }
-            _ => self.mul_any(other),
-        }
+        self.both_scaled(other, Scaled::checked_mul).map_or_else(|| self.mul_any(other), |product| Ok(product.into()))
     }
 
     fn mul_any(&self, other: &Numeric) -> Result<Numeric> {
@@ -242,9 +251,8 @@ impl Numeric {
     /// The quotient, rounded to `scale` digits.
     #[inline]
     fn div_to_scale(&self, divisor: &Numeric, scale: u32) -> Result<Numeric> {
-        let places = (scale + divisor.scale).checked_sub(self.scale);
-        match places.and_then(|places| divide_shifted(self.small()?, places, divisor.small()?)) {
-            Some(quotient) => Ok(Numeric::from_scaled(quotient, scale)),
+        match self.both_scaled(divisor, |dividend, divisor| dividend.div_to_scale(divisor, scale)) {
+            Some(quotient) => Ok(quotient.into()),
             None => self.div_any(divisor, scale),
         }
     }
@@ -258,22 +266,15 @@ impl Numeric {
         Numeric::checked(dividend.div_rounded(&divisor.unscaled.shifted(down.saturating_sub(up))), scale)
     }
 
-    /// PostgreSQL's scale for a quotient: 16 significant digits or more, judged from the leading groups.
+    /// The scale of the result of [`div`](Self::div).
     #[inline]
     pub fn quotient_scale(&self, divisor: &Numeric) -> u32 {
-        let ((weight, group), (divisor_weight, divisor_group)) = (self.leading_group(), divisor.leading_group());
-        let weight = weight - divisor_weight - i32::from(group <= divisor_group);
-        inexact_scale(MIN_SIGNIFICANT_DIGITS - weight * GROUP, self.scale.max(divisor.scale))
+        quotient_scale(self.leading_group(), divisor.leading_group(), self.scale.max(divisor.scale))
     }
 
-    /// The position and value of the first base-10000 digit that is not zero.
     #[inline]
     fn leading_group(&self) -> (i32, u32) {
-        if self.signum() == 0 {
-            return (0, 0);
-        }
-        let exponent = self.magnitude() - 1;
-        (exponent.div_euclid(GROUP), self.unscaled.leading_digits(exponent.rem_euclid(GROUP) as u32 + 1))
+        leading_group(self.unscaled.digit_count(), self.scale, |count| self.unscaled.leading_digits(count))
     }
 
     /// The whole part of the quotient.
@@ -344,6 +345,23 @@ impl Numeric {
     }
 }
 
+/// The position and value of the first base-10000 digit that is not zero, of a number with so many `digits`.
+#[inline(always)]
+fn leading_group(digits: u32, scale: u32, first_digits: impl FnOnce(u32) -> u32) -> (i32, u32) {
+    if digits == 0 {
+        return (0, 0);
+    }
+    let exponent = digits as i32 - scale as i32 - 1;
+    (exponent >> GROUP.ilog2(), first_digits((exponent & (GROUP - 1)) as u32 + 1))
+}
+
+/// PostgreSQL's scale for a quotient: 16 significant digits or more, judged from the leading groups.
+#[inline(always)]
+fn quotient_scale(dividend: (i32, u32), divisor: (i32, u32), input_scale: u32) -> u32 {
+    let weight = dividend.0 - divisor.0 - i32::from(dividend.1 <= divisor.1);
+    inexact_scale(MIN_SIGNIFICANT_DIGITS - weight * GROUP, input_scale)
+}
+
 /// The scale of an inexact result: enough for its significant digits, and no less than its inputs had.
 #[inline]
 fn inexact_scale(significant: i32, input_scale: u32) -> u32 {
@@ -362,8 +380,8 @@ pub fn field_overflow(precision: i32, scale: i32) -> Error {
 impl Ord for Numeric {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        if let Some((a, b, _)) = self.aligned_small(other) {
-            return a.cmp(&b);
+        if let Some(order) = self.both_scaled(other, Scaled::checked_cmp) {
+            return order;
         }
         self.rank().cmp(&other.rank()).then_with(|| {
             let (a, b, _) = self.aligned(other);

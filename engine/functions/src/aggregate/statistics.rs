@@ -1,10 +1,12 @@
 //! Variance, covariance and linear regression.
 
-use oribi_types::numeric::Numeric;
+use arrow::array::ArrayRef;
+use oribi_types::numeric::{Numeric, Scaled};
 use oribi_types::{Error, Result, Type};
 
 use super::sum::ScaledSum;
 use super::{Accumulator, AggregateCall, Fold, Saved};
+use crate::kernel::{Call, Kernel};
 use crate::registry::{MakeAccumulator, Registry};
 use crate::scalar::{FLOATS, INTEGERS};
 
@@ -12,13 +14,18 @@ use crate::scalar::{FLOATS, INTEGERS};
 const MAX_SQUARED_PRECISION: u8 = 19;
 
 pub fn register(r: &mut Registry) {
-    let spreads: [(&[&str], MakeAccumulator); 4] = [
-        (&["var_pop"], |a| spread(a, 0, false)),
-        (&["var_samp", "variance"], |a| spread(a, 1, false)),
-        (&["stddev_pop"], |a| spread(a, 0, true)),
-        (&["stddev_samp", "stddev"], |a| spread(a, 1, true)),
+    let spreads: [(&[&str], MakeAccumulator, Kernel); 4] = [
+        (&["var_pop"], |a| spread(a, 0, false), |c| spread_of_sums(c, 0, false)),
+        (&["var_samp", "variance"], |a| spread(a, 1, false), |c| spread_of_sums(c, 1, false)),
+        (&["stddev_pop"], |a| spread(a, 0, true), |c| spread_of_sums(c, 0, true)),
+        (&["stddev_samp", "stddev"], |a| spread(a, 1, true), |c| spread_of_sums(c, 1, true)),
     ];
-    for (name, make) in spreads.into_iter().flat_map(|(names, make)| names.iter().map(move |name| (name, make))) {
+    for (name, make, of_sums) in
+        spreads.into_iter().flat_map(|(names, make, of_sums)| names.iter().map(move |name| (name, make, of_sums)))
+    {
+        r.scalar(format!("{name}_of_sums(int8, numeric, numeric) -> numeric"), of_sums)
+            .prepare(|arguments| Ok((arguments, Type::Numeric)))
+            .internal();
         for ty in INTEGERS.into_iter().chain(["numeric"]) {
             r.aggregate(format!("{name}({ty}) -> numeric"), make).prepare(|arguments| Ok((arguments, Type::Numeric)));
         }
@@ -56,6 +63,22 @@ fn spread(call: AggregateCall, lost: u8, root: bool) -> Result<Box<dyn Accumulat
     call.fold(move |moments: Moments| {
         let variance = (moments.count > lost.into()).then(|| moments.squares / (moments.count - f64::from(lost)));
         variance.map(|variance| if root { variance.sqrt() } else { variance })
+    })
+}
+
+/// The same from the count of some exact values, their sum, and the sum of their squares.
+fn spread_of_sums<'a>(call: &'a Call<'a>, lost: u8, root: bool) -> Result<ArrayRef> {
+    let (counts, [sums, squares]) = (call.reader::<i64>(0), [1, 2].map(|argument| call.reader::<Numeric>(argument)));
+    let quick = |row| {
+        let (count, sum) = (i128::from(counts.get(row)), sums.scaled(row)?);
+        let excess = Scaled::whole(count).checked_mul(squares.scaled(row)?)?.checked_sub(sum.checked_mul(sum)?)?;
+        let divisor = Scaled::whole(count * (count - i128::from(lost)));
+        let variance = excess.checked_div(divisor).filter(|_| excess.unscaled != 0)?;
+        if root { variance.sqrt_to_scale(variance.scale) } else { Some(variance) }
+    };
+    call.map_numerics(quick, &|row| {
+        let moments = ExactMoments { count: counts.get(row), sum: sums.get(row), squares: squares.get(row) };
+        exact_spread(moments.excess()?, moments.count, lost, root)
     })
 }
 

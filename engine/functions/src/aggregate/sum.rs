@@ -191,10 +191,10 @@ struct NumericSum {
 impl Fold for NumericSum {
     type Row<'a> = (Numeric,);
 
+    #[inline]
     fn add(&mut self, (value,): (Numeric,)) -> Result<()> {
-        self.sum = self.sum.add(&value)?;
         self.count += 1;
-        Ok(())
+        self.sum.increase(&value)
     }
 
     fn save(&self, out: &mut Vec<u8>) {
@@ -204,8 +204,7 @@ impl Fold for NumericSum {
 
     fn merge(&mut self, mut saved: Saved) -> Result<()> {
         self.count += i64::from_le_bytes(saved.take());
-        self.sum = self.sum.add(&Numeric::decode(saved.0))?;
-        Ok(())
+        self.sum.increase(&Numeric::decode(saved.0))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, PrimitiveArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
-use oribi_types::numeric::{Numeric, POWERS_OF_TEN, checked_multiply};
+use oribi_types::numeric::{Numeric, POWERS_OF_TEN, Scaled, checked_multiply};
 use oribi_types::{Error, Result, Type};
 
 use crate::Arithmetic::{self, Add, Divide, Multiply, Remainder, Subtract};
@@ -100,12 +100,24 @@ pub fn calculate<'a>(arithmetic: Arithmetic, call: &'a Call<'a>) -> Result<Array
         Type::Float4 => floats!(Float32Type, f32),
         Type::Float8 => floats!(Float64Type, f64),
         Type::Decimal { precision, scale } => decimals(arithmetic, call, *precision, *scale),
-        Type::Numeric => {
-            let operation = arithmetic.on_numerics();
-            call.map2(|a: Numeric, b: Numeric| operation(&a, &b))
-        }
+        Type::Numeric => match arithmetic {
+            Add => numerics(arithmetic, call, Scaled::checked_add),
+            Subtract => numerics(arithmetic, call, Scaled::checked_sub),
+            Multiply => numerics(arithmetic, call, Scaled::checked_mul),
+            Divide => numerics(arithmetic, call, Scaled::checked_div),
+            Remainder => numerics(arithmetic, call, |_, _| None),
+        },
         other => Err(Error::internal(format!("arithmetic on {other}"))),
     }
+}
+
+fn numerics<'a>(
+    arithmetic: Arithmetic,
+    call: &'a Call<'a>,
+    quick: impl Fn(Scaled, Scaled) -> Option<Scaled>,
+) -> Result<ArrayRef> {
+    let ([a, b], any) = ([0, 1].map(|side| call.reader::<Numeric>(side)), arithmetic.on_numerics());
+    call.map_numerics(|row| quick(a.scaled(row)?, b.scaled(row)?), &|row| any(&a.get(row), &b.get(row)).map(Some))
 }
 
 const DECIMAL_LIMIT: u128 = POWERS_OF_TEN[Type::MAX_DECIMAL_PRECISION as usize].unsigned_abs();

@@ -1,5 +1,7 @@
 //! Comparisons and `IN` lists.
 
+use std::cmp::Ordering;
+
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::cmp;
@@ -42,13 +44,20 @@ pub fn compare(comparison: Comparison, operands: &[Datum], types: &[Type], rows:
 }
 
 fn compare_numerics(comparison: Comparison, operands: &[Datum], types: &[Type], rows: usize) -> BooleanArray {
-    let [left, right] = [0, 1].map(|side| Reader::<Option<Numeric>>::new(&operands[side], &types[side]));
-    let values = BooleanBuffer::collect_bool(rows, |row| comparison.holds(left.get(row).cmp(&right.get(row))));
-    let nulls = match comparison {
-        Comparison::Distinct | Comparison::NotDistinct => None,
-        _ => NullBuffer::union(operands[0].nulls(rows).as_ref(), operands[1].nulls(rows).as_ref()),
+    let [left, right] = [0, 1].map(|side| Reader::<Numeric>::new(&operands[side], &types[side]));
+    let order = |row| {
+        let quick = || left.scaled(row)?.checked_cmp(right.scaled(row)?);
+        quick().unwrap_or_else(|| left.get(row).cmp(&right.get(row)))
     };
-    BooleanArray::new(values, nulls)
+    let holds = [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|order| comparison.holds(order));
+    let values = BooleanBuffer::collect_bool(rows, |row| holds[(order(row) as i8 + 1) as usize]);
+    let nulls = [0, 1].map(|side| operands[side].nulls(rows));
+    if !matches!(comparison, Comparison::Distinct | Comparison::NotDistinct) {
+        return BooleanArray::new(values, NullBuffer::union(nulls[0].as_ref(), nulls[1].as_ref()));
+    }
+    let [left, right] = nulls.map(|nulls| nulls.map_or_else(|| BooleanBuffer::new_set(rows), NullBuffer::into_inner));
+    let by_nulls = if comparison == Comparison::Distinct { &left ^ &right } else { !&(&left | &right) };
+    BooleanArray::new(&(&values & &(&left & &right)) | &by_nulls, None)
 }
 
 /// Up to this many values are compared one by one, which vectorises; more are hashed.

@@ -4,10 +4,10 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, StringViewArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
 use oribi_types::column::value_at;
-use oribi_types::numeric::Numeric;
+use oribi_types::numeric::{Numeric, Scaled};
 use oribi_types::{Type, Value};
 
-use super::INLINE_BYTES;
+use super::Reader;
 
 /// A number reads its own layout and any narrower one, so one closure can serve all the integers or both floats.
 pub trait Input<'a>: Sized {
@@ -146,12 +146,29 @@ impl<'a> Input<'a> for Numeric {
 
     #[inline]
     fn read(source: &Self::Source, index: usize) -> Self {
-        match source {
-            NumericSource::Stored(array) => match array.views()[index] {
-                view if view as u32 <= INLINE_BYTES as u32 => Numeric::from_short(view >> 32, view as u32),
-                _ => Numeric::decode(array.value(index)),
-            },
-            NumericSource::Scaled(values, scale) => Numeric::from_scaled(values[index], *scale),
+        source.scaled(index).map_or_else(|| source.decode(index), Numeric::from)
+    }
+}
+
+impl NumericSource<'_> {
+    #[inline(always)]
+    fn scaled(&self, index: usize) -> Option<Scaled> {
+        match self {
+            NumericSource::Stored(array) => Scaled::from_short(array.views()[index] >> 32, array.views()[index] as u32),
+            NumericSource::Scaled(values, scale) => Some(Scaled { unscaled: values[index], scale: *scale }),
         }
+    }
+
+    fn decode(&self, index: usize) -> Numeric {
+        let NumericSource::Stored(array) = self else { unreachable!("every decimal is scaled") };
+        Numeric::decode(array.value(index))
+    }
+}
+
+impl Reader<'_, Numeric> {
+    /// The row's number, if it is one of the usual ones that are quick to read.
+    #[inline(always)]
+    pub fn scaled(&self, row: usize) -> Option<Scaled> {
+        self.source.scaled(row & self.mask)
     }
 }

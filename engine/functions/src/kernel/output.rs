@@ -10,7 +10,7 @@ use arrow::array::{
 use arrow::buffer::Buffer;
 use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
 use oribi_types::column::from_values;
-use oribi_types::numeric::Numeric;
+use oribi_types::numeric::{Numeric, Scaled};
 use oribi_types::{Error, Layout, Result, Type, Value, error};
 
 use super::Call;
@@ -182,6 +182,34 @@ impl NumericBuilder {
     }
 }
 
+#[inline(always)]
+fn short_view(number: Scaled) -> Option<u128> {
+    number.to_short().map(|(bytes, length)| bytes << 32 | u128::from(length))
+}
+
+impl Call<'_> {
+    /// Gives numerics: by `quick`, and by `any` for the rows where that gives up.
+    #[inline]
+    pub fn map_numerics(
+        &self,
+        quick: impl Fn(usize) -> Option<Scaled>,
+        any: &dyn Fn(usize) -> Result<Option<Numeric>>,
+    ) -> Result<ArrayRef> {
+        let mut builder = Numeric::builder(self.rows);
+        for row in 0..self.rows {
+            if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                Numeric::append_null(&mut builder);
+            } else if let Some(view) = quick(row).and_then(short_view) {
+                builder.views.push(view);
+                builder.nulls.append_non_null();
+            } else {
+                any(row).append(&mut builder)?;
+            }
+        }
+        Numeric::finish(builder, self.result)
+    }
+}
+
 impl Output for Numeric {
     type Builder = NumericBuilder;
 
@@ -191,8 +219,8 @@ impl Output for Numeric {
 
     #[inline]
     fn append(self, builder: &mut NumericBuilder) -> Result<()> {
-        let view = match self.to_short() {
-            Some((bytes, length)) => bytes << 32 | u128::from(length),
+        let view = match self.as_scaled().and_then(short_view) {
+            Some(view) => view,
             None => builder.long_view(&self)?,
         };
         builder.views.push(view);

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! `count(a)` is `count(*)` only where `a` is never NULL. PostgreSQL's `avg` of exact numbers is this
-//! very division, so its scale is kept.
+//! very division, so its scale is kept. Its variance of them is likewise a function of a count and two sums.
 
 use oribi_functions::{Arithmetic, ColumnId, Expr, ExprKind};
 use oribi_types::{Result, Type};
@@ -17,6 +17,9 @@ use crate::optimize::Optimizer;
 use crate::optimize::exprs::{coalesce, is_trivial};
 use crate::optimize::properties::never_null;
 use crate::plan::{Aggregate, AggregateCall, Branch, Ids, Plan};
+
+/// The squares of a trillion numbers of this many digits still add up within a decimal.
+const SQUARED_DIGITS: u8 = 13;
 
 pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     rewrite_each(&mut root.plan, &mut |aggregate| simplify(aggregate, &mut optimizer.ids))
@@ -64,6 +67,16 @@ impl Calls<'_> {
                 let sum = self.result(like_original("sum", vec![argument.clone()])?)?;
                 let count = self.result(like_original("count", vec![argument])?)?;
                 Expr::call("/", vec![sum.cast(&Type::Numeric), count.cast(&Type::Numeric)])
+            }
+            "var_pop" | "var_samp" | "variance" | "stddev_pop" | "stddev_samp" | "stddev"
+                if !original.distinct && argument.ty.as_decimal().is_some_and(|(digits, _)| digits <= SQUARED_DIGITS) =>
+            {
+                let value = if argument.ty.is_integer() { argument.clone().cast(&Type::Int8) } else { argument.clone() };
+                let square = Expr::call("*", vec![value.clone(), value.clone()])?;
+                let count = self.result(like_original("count", vec![argument])?)?;
+                let sum = self.result(like_original("sum", vec![value])?)?;
+                let squares = self.result(like_original("sum", vec![square])?)?;
+                Expr::call(&format!("{name}_of_sums"), vec![count, sum, squares])
             }
             "sum" if argument.ty == Type::Numeric && !original.distinct => {
                 if let Some(quotient) = ExactQuotient::of(&argument) {
