@@ -1,12 +1,13 @@
 //! The `~` operators and the `regexp_*` functions.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
 use arrow::array::ArrayRef;
 use oribi_types::{Result, Value, bail};
 
-use super::regex::{Flags, Regex};
+use super::regex::{Flags, Groups, Matches, Regex};
 use crate::kernel::{Call, Kernel};
 use crate::registry::Registry;
 use crate::scalar::string::{Allowance, length, offset_of};
@@ -19,7 +20,7 @@ pub fn register(r: &mut Registry) {
         r.scalar(format!("~*({ty}, text) -> bool"), |c| operator(c, true, "i"));
         r.scalar(format!("!~*({ty}, text) -> bool"), |c| operator(c, false, "i"));
     }
-    r.scalar("substring(text, text) -> text", |c| c.map2(substring));
+    r.scalar("substring(text, text) -> text", substring);
     r.scalar("regexp_replace(text, text, text) -> text", replace);
     r.scalar("regexp_replace(text, text, text, text) -> text", replace);
 
@@ -44,8 +45,10 @@ pub fn register(r: &mut Registry) {
                 let [text, pattern, flags] = texts(&arguments);
                 let flags = Flags::parse(flags)?;
                 let regex = Regex::cached(pattern, flags)?;
-                let found = regex.matches(text, 0).take(if flags.global { usize::MAX } else { 1 });
-                rows(found.map(|found| captured(&regex, text, found?).map(Value::List)).collect::<Result<_>>()?)
+                let mut matches = regex.matches(text, 0);
+                let found = std::iter::from_fn(|| next_groups(&regex, text, &mut matches).transpose());
+                let found = found.take(if flags.global { usize::MAX } else { 1 });
+                rows(found.map(|groups| groups.map(Value::List)).collect::<Result<_>>()?)
             })
         });
         r.set(format!("regexp_split_to_table({parameters}) -> setof text"), |call| {
@@ -76,8 +79,23 @@ fn subjects<'a>(
     function: &'static str,
     flags: usize,
 ) -> impl Fn(usize) -> Result<(&'a str, Rc<Regex>)> {
-    let (texts, patterns, flags) = (call.reader::<&str>(0), call.reader::<&str>(1), call.optional::<&str>(flags));
-    move |row| Ok((texts.get(row), compile(function, patterns.get(row), flags(row))?))
+    let texts = call.reader::<&str>(0);
+    let regexes = patterns(call, flags, move |pattern, flags| compile(function, pattern, flags));
+    move |row| Ok((texts.get(row), regexes(row)?))
+}
+
+/// What `make` gives for each row's pattern and the flags at `flags`: only once, if those are constant.
+fn patterns<'a, T: Clone>(
+    call: &'a Call<'a>,
+    flags: usize,
+    make: impl Fn(&str, Option<&str>) -> Result<T>,
+) -> impl Fn(usize) -> Result<T> {
+    let is_constant = [1, flags].iter().all(|index| call.arguments.get(*index).is_none_or(|datum| datum.constant));
+    let (patterns, flags, first) = (call.reader::<&str>(1), call.optional::<&str>(flags), OnceCell::new());
+    move |row| {
+        let made = || make(patterns.get(row), flags(row));
+        if is_constant { first.get_or_init(made).clone() } else { made() }
+    }
 }
 
 /// Reads an optional number that has a `least` value, which is also its default.
@@ -90,9 +108,9 @@ fn setting<'a>(call: &'a Call<'a>, argument: usize, name: &'static str, least: i
 }
 
 /// The matches from a one-based character position on.
-fn matches_from<'a>(regex: &'a Regex, text: &'a str, start: usize) -> impl Iterator<Item = Result<Range<usize>>> {
+fn matches_from<'a>(regex: &'a Regex, text: &'a str, start: usize) -> Matches<'a> {
     let beyond = start > 1 && start - 1 > length(text) as usize;
-    regex.matches(text, offset_of(text, start - 1)).filter(move |_| !beyond)
+    regex.matches(text, offset_of(text, start - 1)).unless(beyond)
 }
 
 fn operator<'a>(call: &'a Call<'a>, wanted: bool, flags: &str) -> Result<ArrayRef> {
@@ -111,31 +129,36 @@ fn like<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
     call.map_rows(|row| subjects(row).and_then(|(text, regex)| regex.is_match(text)))
 }
 
-/// What a group took of a match. The first group of a pattern that has none is the whole match.
-fn group(regex: &Regex, text: &str, found: Range<usize>, group: usize) -> Result<Option<Range<usize>>> {
-    if group == 0 || (group == 1 && regex.groups() == 0) {
-        return Ok(Some(found));
+/// What a group took of the next match. The first group of a pattern that has none is the whole match.
+fn next_group(regex: &Regex, matches: &mut Matches, group: usize) -> Result<Option<Range<usize>>> {
+    let group = if group == 1 { regex.groups().min(1) } else { group };
+    if group > regex.groups() {
+        return Ok(None);
     }
-    Ok(regex.captures(text, found)?.get(group).cloned().flatten())
+    let groups = if group <= 1 { &mut [None, None][..=group] } else { &mut vec![None; group + 1] };
+    Ok(matches.next_with(groups)?.and(groups[group].take()))
 }
 
-fn substring<'a>(text: &'a str, pattern: &str) -> Result<Option<&'a str>> {
-    let regex = Regex::cached(pattern, Flags::default())?;
-    let Some(found) = regex.matches(text, 0).next().transpose()? else { return Ok(None) };
-    Ok(group(&regex, text, found, 1)?.map(|range| &text[range]))
+fn substring<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
+    let subjects = subjects(call, "substring", usize::MAX);
+    call.map_rows(|row| -> Result<_> {
+        let (text, regex) = subjects(row)?;
+        Ok(next_group(&regex, &mut regex.matches(text, 0), 1)?.map(|range| &text[range]))
+    })
 }
 
-/// The text of each group, or of the whole match if there are none.
-fn captured(regex: &Regex, text: &str, found: Range<usize>) -> Result<Vec<Value>> {
-    let groups = regex.captures(text, found)?.into_iter().skip(regex.groups().min(1));
-    Ok(groups.map(|range| range.map_or(Value::Null, |range| Value::Text(text[range].into()))).collect())
+/// The text of each group of the next match, or of the whole match if there are none.
+fn next_groups(regex: &Regex, text: &str, matches: &mut Matches) -> Result<Option<Vec<Value>>> {
+    let mut groups = vec![None; regex.groups() + 1];
+    let value = |range: Option<Range<usize>>| range.map_or(Value::Null, |range| Value::Text(text[range].into()));
+    Ok(matches.next_with(&mut groups)?.map(|_| groups.into_iter().skip(regex.groups().min(1)).map(value).collect()))
 }
 
 fn first_match<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
     let subjects = subjects(call, "regexp_match", 2);
     call.map_rows(|row| {
         let (text, regex) = subjects(row)?;
-        regex.matches(text, 0).next().map(|found| captured(&regex, text, found?)).transpose()
+        next_groups(&regex, text, &mut regex.matches(text, 0))
     })
 }
 
@@ -178,10 +201,9 @@ fn nth_match<'a>(
     let subjects = subjects(call, function, flags);
     move |row| {
         let (start, n, subexpr, (text, regex)) = (start(row)?, n(row)?, subexpr(row)?, subjects(row)?);
-        let wanted =
-            matches_from(&regex, text, start).enumerate().find(|(index, found)| index + 1 == n || found.is_err());
-        let Some((_, found)) = wanted else { return Ok(None) };
-        Ok(group(&regex, text, found?, subexpr)?.map(|range| (text, range)))
+        let mut matches = matches_from(&regex, text, start);
+        matches.by_ref().take(n - 1).try_for_each(|found| found.map(drop))?;
+        Ok(next_group(&regex, &mut matches, subexpr)?.map(|range| (text, range)))
     }
 }
 
@@ -200,25 +222,37 @@ fn part<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
 }
 
 fn replace<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
-    let [texts, patterns, replacements] = [0, 1, 2].map(|argument| call.reader::<&str>(argument));
+    let [texts, replacements] = [0, 2].map(|argument| call.reader::<&str>(argument));
     let positional = call.types.get(3).is_some_and(|ty| ty.is_integer());
-    let flags = call.optional::<&str>(if positional { 5 } else { 3 });
+    let regexes = patterns(call, if positional { 5 } else { 3 }, |pattern, flags| {
+        let flags = Flags::parse(flags.unwrap_or_default())?;
+        Ok((Regex::cached(pattern, flags)?, flags.global))
+    });
     let (start, n) = (setting(call, if positional { 3 } else { usize::MAX }, "start", 1), setting(call, 4, "n", 0));
-    let mut allowance = Allowance::default();
+    let constant = call.constant::<&str>(2).map(Replacement::parse);
+    let (mut allowance, mut groups) = (Allowance::default(), Vec::new());
     call.write_rows(|row, out| {
-        let (text, start, flags) = (texts.get(row), start(row)?, Flags::parse(flags(row).unwrap_or_default())?);
+        let (text, start, given) = (texts.get(row), start(row)?, n(row)?);
+        let (regex, global) = regexes(row)?;
         // Which match to replace; zero for all.
-        let n = if call.arguments.len() > 4 { n(row)? } else { usize::from(!flags.global) };
-        let regex = Regex::cached(patterns.get(row), flags)?;
-        let mut copied = 0;
-        for (index, found) in matches_from(&regex, text, start).take(if n == 0 { usize::MAX } else { n }).enumerate() {
-            let found = found?;
-            if n == 0 || index + 1 == n {
-                out.push_str(&text[copied..found.start]);
-                copied = found.end;
-                substitute(&regex, text, found, replacements.get(row), &mut |piece| {
-                    allowance.spend(piece.len()).map(|()| out.push_str(piece))
-                })?;
+        let n = if call.arguments.len() > 4 { given } else { usize::from(!global) };
+        let replacement = match &constant {
+            Some(constant) => constant,
+            None => &Replacement::parse(replacements.get(row)),
+        };
+        groups.clear();
+        groups.resize(replacement.last_group + 1, None);
+        let (mut matches, mut copied) = (matches_from(&regex, text, start), 0);
+        matches.by_ref().take(n.saturating_sub(1)).try_for_each(|found| found.map(drop))?;
+        while let Some(found) = matches.next_with(&mut groups)? {
+            out.push_str(&text[copied..found.start]);
+            copied = found.end;
+            for piece in replacement.pieces(text, &groups).filter(|piece| !piece.is_empty()) {
+                allowance.spend(piece.len())?;
+                out.push_str(piece);
+            }
+            if n > 0 {
+                break;
             }
         }
         out.push_str(&text[copied..]);
@@ -226,29 +260,40 @@ fn replace<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
     })
 }
 
-/// Writes the replacement, in which `\1` to `\9` stand for groups and `\&` for the whole match.
-fn substitute(
-    regex: &Regex,
-    text: &str,
-    found: Range<usize>,
-    mut replacement: &str,
-    write: &mut dyn FnMut(&str) -> Result<()>,
-) -> Result<()> {
-    let mut captures = Vec::new();
-    while let Some((plain, escape)) = replacement.split_once('\\') {
-        write(plain)?;
-        let (piece, skip) = match escape.as_bytes().first() {
-            Some(b'&') => (&text[found.clone()], 1),
-            Some(digit @ b'1'..=b'9') => {
-                if captures.is_empty() {
-                    captures = regex.captures(text, found.clone())?;
+/// A replacement, in which `\1` to `\9` stand for groups and `\&` for the whole match.
+struct Replacement<'a> {
+    parts: Vec<Part<'a>>,
+    last_group: usize,
+}
+
+enum Part<'a> {
+    Plain(&'a str),
+    Group(usize),
+}
+
+impl<'a> Replacement<'a> {
+    fn parse(mut text: &'a str) -> Self {
+        let (mut parts, mut last_group) = (Vec::new(), 0);
+        while let Some((plain, escape)) = text.split_once('\\') {
+            let (part, skip) = match escape.as_bytes().first() {
+                Some(b'&') => (Part::Group(0), 1),
+                Some(digit @ b'1'..=b'9') => {
+                    last_group = last_group.max(usize::from(digit - b'0'));
+                    (Part::Group(usize::from(digit - b'0')), 1)
                 }
-                (captures.get(usize::from(digit - b'0')).cloned().flatten().map_or("", |range| &text[range]), 1)
-            }
-            next => ("\\", usize::from(next == Some(&b'\\'))),
-        };
-        write(piece)?;
-        replacement = &escape[skip..];
+                next => (Part::Plain("\\"), usize::from(next == Some(&b'\\'))),
+            };
+            parts.extend([Part::Plain(plain), part]);
+            text = &escape[skip..];
+        }
+        parts.push(Part::Plain(text));
+        Replacement { parts, last_group }
     }
-    write(replacement)
+
+    fn pieces(&self, text: &'a str, groups: &Groups) -> impl Iterator<Item = &'a str> {
+        self.parts.iter().map(move |part| match part {
+            Part::Plain(plain) => plain,
+            Part::Group(number) => groups[*number].clone().map_or("", |range| &text[range]),
+        })
+    }
 }

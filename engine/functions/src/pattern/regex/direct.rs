@@ -22,7 +22,8 @@ enum Step {
     Optional { literal: String, greedy: bool },
 }
 
-pub struct Direct(Vec<Step>);
+/// Each step, and whether what follows settles it, so that it need only ever take all that it can.
+pub struct Direct(Vec<(Step, bool)>);
 
 impl Step {
     /// Whether a step that can take more or less would rather take more.
@@ -70,15 +71,23 @@ fn flatten(node: &Node, steps: &mut Vec<Step>) -> Option<()> {
     Some(())
 }
 
+/// Whether the first of `steps` is followed by a character that it cannot take itself.
+fn is_settled(steps: &[Step]) -> bool {
+    let mut firsts = steps.iter().filter_map(Step::first);
+    matches!((firsts.next(), firsts.next()), (Some((own, _)), Some((next, true))) if !own.overlaps(&next))
+}
+
+/// A literal is mostly a few bytes, which take less time to compare than to call `memcmp` for.
+#[inline]
+fn begins_with(text: &str, literal: &str) -> bool {
+    text.len() >= literal.len() && text.bytes().zip(literal.bytes()).all(|(a, b)| a == b)
+}
+
 /// Whether every step that varies is settled by what follows it, but for a last one that has the piece's preference.
 fn has_one_choice(steps: &[Step], preference: Option<Preference>) -> bool {
     let mut varying = (0..steps.len()).filter(|index| steps[*index].greed().is_some());
-    let is_settled = |index: usize| {
-        let mut firsts = steps[index..].iter().filter_map(Step::first);
-        matches!((firsts.next(), firsts.next()), (Some((own, _)), Some((next, true))) if !own.overlaps(&next))
-    };
     varying.next_back().is_none_or(|last| steps[last].greed() == Some(preference != Some(Preference::Shortest)))
-        && varying.all(is_settled)
+        && varying.all(|index| is_settled(&steps[index..]))
 }
 
 impl Direct {
@@ -89,12 +98,13 @@ impl Direct {
             let start = steps.len();
             flatten(piece, &mut steps).filter(|()| has_one_choice(&steps[start..], piece.preference))?;
         }
-        Some(Direct(steps))
+        let settled: Vec<_> = (0..steps.len()).map(|at| steps[at].greed().is_some() && is_settled(&steps[at..])).collect();
+        Some(Direct(steps.into_iter().zip(settled).collect()))
     }
 
     /// Whether the pattern can only match a whole text.
     pub fn is_anchored(&self) -> bool {
-        matches!(self.0[..], [Step::Assertion(Look::Start), .., Step::Assertion(Look::End)])
+        matches!(self.0[..], [(Step::Assertion(Look::Start), _), .., (Step::Assertion(Look::End), _)])
     }
 
     /// Whether the pattern matches exactly this `span`, or `None` if that takes too many tries to tell.
@@ -115,28 +125,31 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Whether the steps lead from `at` exactly to the end.
-    fn run(&mut self, mut steps: &[Step], mut at: usize) -> bool {
-        while let [step, rest @ ..] = steps {
+    fn run(&mut self, mut steps: &[(Step, bool)], mut at: usize) -> bool {
+        while let [(step, is_settled), rest @ ..] = steps {
             steps = rest;
             let left = &self.text[at..self.end];
             match step {
-                Step::Literal(literal) if left.starts_with(literal) => at += literal.len(),
+                Step::Literal(literal) if begins_with(left, literal) => at += literal.len(),
                 Step::Assertion(look) if holds(*look, self.text, at) => {}
                 Step::Literal(_) | Step::Assertion(_) => return false,
                 Step::Open(number) | Step::Close(number) if *number >= self.captures.len() => {}
                 Step::Open(number) => self.captures[*number] = Some(at..at),
                 Step::Close(number) => self.captures[*number].iter_mut().for_each(|taken| taken.end = at),
-                Step::Optional { literal, greedy } if left.starts_with(literal) => {
+                Step::Optional { literal, .. } if *is_settled && begins_with(left, literal) => at += literal.len(),
+                Step::Optional { literal, greedy } if begins_with(left, literal) => {
                     return self.try_each([at, at + literal.len()].into_iter(), *greedy, rest);
                 }
                 Step::Optional { .. } => {}
                 Step::Run { set, min, max, greedy } => {
                     let run = &left[..set.span(&left[..offset_of(left, *max)])];
                     self.tries_left = self.tries_left.saturating_sub(run.len());
-                    if *min > 0 && run.chars().nth(min - 1).is_none() {
+                    if run.len() < *min || (*min > 1 && run.chars().nth(min - 1).is_none()) {
                         return false;
                     }
-                    let (shortest, longest) = (at + offset_of(run, *min), at + run.len());
+                    let longest = at + run.len();
+                    let takes_all = *is_settled || matches!(rest, [(Step::Assertion(Look::End), _), ..]);
+                    let shortest = if takes_all { longest } else { at + offset_of(run, *min) };
                     if shortest < longest {
                         let text = self.text;
                         return self.try_each(
@@ -152,7 +165,7 @@ impl Search<'_> {
         at == self.end
     }
 
-    fn try_each(&mut self, mut ends: impl DoubleEndedIterator<Item = usize>, greedy: bool, rest: &[Step]) -> bool {
+    fn try_each(&mut self, mut ends: impl DoubleEndedIterator<Item = usize>, greedy: bool, rest: &[(Step, bool)]) -> bool {
         while let Some(at) = if greedy { ends.next_back() } else { ends.next() } {
             let Some(tries_left) = self.tries_left.checked_sub(1) else { break };
             self.tries_left = tries_left;

@@ -19,7 +19,7 @@ use regex_automata::{Anchored, Input, MatchKind, meta};
 
 use direct::Direct;
 use tree::{Node, Preference};
-use walk::{Captures, Walk};
+use walk::Walk;
 
 /// Compiled patterns kept by each thread.
 const CACHED_PATTERNS: usize = 16;
@@ -87,6 +87,15 @@ pub struct Regex {
     direct: Option<Direct>,
 }
 
+/// The bytes that a match took, and then those of each group.
+pub type Groups = [Option<Range<usize>>];
+
+pub struct Matches<'a> {
+    regex: &'a Regex,
+    text: &'a str,
+    next: Option<usize>,
+}
+
 fn automaton(root: &Node, kind: MatchKind) -> Result<meta::Regex> {
     let builder = meta::Builder::new().configure(meta::Config::new().match_kind(kind)).clone();
     builder.build_from_hir(&root.approximation()).map_err(|_| too_complex())
@@ -130,37 +139,35 @@ impl Regex {
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
-        if self.root.regular { Ok(self.automaton.is_match(text)) } else { Ok(self.find(text, 0)?.is_some()) }
+        if self.root.regular { Ok(self.automaton.is_match(text)) } else { Ok(self.search(text, 0, &mut [])?.is_some()) }
     }
 
     /// The matches that begin at the byte `from` or later.
-    pub fn matches<'a>(&'a self, text: &'a str, from: usize) -> impl Iterator<Item = Result<Range<usize>>> {
-        let mut next = Some(from);
-        std::iter::from_fn(move || {
-            let found = self.find(text, next.take()?).transpose()?;
-            if let Ok(found) = &found {
-                next = if found.is_empty() { after_character(text, found.end) } else { Some(found.end) };
-            }
-            Some(found)
-        })
+    pub fn matches<'a>(&'a self, text: &'a str, from: usize) -> Matches<'a> {
+        Matches { regex: self, text, next: Some(from) }
     }
 
-    /// A match, and then what each group took of it.
-    pub fn captures(&self, text: &str, found: Range<usize>) -> Result<Captures> {
-        let mut walk = Walk::new(text, self.groups, self.ignore_case);
-        if self.direct.as_ref().and_then(|direct| direct.capture(text, found.clone(), &mut walk.captures)).is_none() {
-            walk.dissect(&self.root, found.start, found.end)?;
+    /// The first match from the byte `from` on. Sets as many of its groups as `groups` has room for.
+    fn search(&self, text: &str, from: usize, groups: &mut Groups) -> Result<Option<Range<usize>>> {
+        if let Some(direct) = self.direct.as_ref().filter(|direct| direct.is_anchored()) {
+            let matched = if from > 0 { Some(false) } else { direct.capture(text, 0..text.len(), groups) };
+            if let Some(matched) = matched {
+                return Ok(matched.then_some(0..text.len()));
+            }
         }
-        walk.captures[0] = Some(found);
-        Ok(walk.captures)
+        let Some(found) = self.find(text, from)? else { return Ok(None) };
+        if groups.len() > 1
+            && self.groups > 0
+            && self.direct.as_ref().and_then(|direct| direct.capture(text, found.clone(), groups)).is_none()
+        {
+            let mut walk = Walk::new(text, self.groups, self.ignore_case);
+            walk.dissect(&self.root, found.start, found.end)?;
+            groups.iter_mut().zip(walk.captures).for_each(|(group, taken)| *group = taken);
+        }
+        Ok(Some(found))
     }
 
     fn find(&self, text: &str, from: usize) -> Result<Option<Range<usize>>> {
-        if let Some(direct) = self.direct.as_ref().filter(|direct| direct.is_anchored())
-            && let Some(matched) = direct.capture(text, from..text.len(), &mut [])
-        {
-            return Ok(matched.then_some(from..text.len()));
-        }
         let (mut next, mut walk) = (Some(from), None);
         while let Some(candidate) = next.and_then(|from| self.automaton.search(&Input::new(text).range(from..))) {
             let start = candidate.start();
@@ -191,6 +198,31 @@ impl Regex {
         };
         let found = longest.search_half(&Input::new(text).range(start..).anchored(Anchored::Yes));
         found.map(|found| found.offset()).ok_or_else(|| Error::internal("two automata of one pattern disagree"))
+    }
+}
+
+impl Matches<'_> {
+    /// The next match. `groups` gets it too, and then what each group took of it; groups that the pattern lacks are
+    /// left as they were.
+    pub fn next_with(&mut self, groups: &mut Groups) -> Result<Option<Range<usize>>> {
+        let Some(from) = self.next.take() else { return Ok(None) };
+        let Some(found) = self.regex.search(self.text, from, groups)? else { return Ok(None) };
+        self.next = if found.is_empty() { after_character(self.text, found.end) } else { Some(found.end) };
+        groups.iter_mut().take(1).for_each(|whole| *whole = Some(found.clone()));
+        Ok(Some(found))
+    }
+
+    /// Finds nothing if `is_over`.
+    pub fn unless(self, is_over: bool) -> Self {
+        Matches { next: self.next.filter(|_| !is_over), ..self }
+    }
+}
+
+impl Iterator for Matches<'_> {
+    type Item = Result<Range<usize>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_with(&mut []).transpose()
     }
 }
 

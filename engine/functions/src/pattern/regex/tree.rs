@@ -53,25 +53,41 @@ pub struct Set {
     class: ClassUnicode,
     /// A bit for each member within ASCII.
     ascii: u128,
+    extent: Extent,
+}
+
+/// The sets whose runs can be found without testing each character.
+#[derive(Clone, Copy)]
+enum Extent {
+    All,
+    /// All but one ASCII character, as in `[^/]`.
+    AllBut(u8),
+    Other,
 }
 
 impl Set {
     pub fn new(class: ClassUnicode) -> Set {
         let members = class.iter().flat_map(|range| range.start()..=range.end().min('\x7f'));
-        Set { ascii: members.fold(0, |bits, member| bits | 1 << member as u32), class }
+        let ascii: u128 = members.fold(0, |bits, member| bits | 1 << member as u32);
+        let extent = match class.ranges() {
+            [all] if (all.start(), all.end()) == ('\0', char::MAX) => Extent::All,
+            [_, rest] if ascii.count_zeros() == 1 && rest.start() <= '\u{80}' && rest.end() == char::MAX => {
+                Extent::AllBut(ascii.trailing_ones() as u8)
+            }
+            _ => Extent::Other,
+        };
+        Set { class, ascii, extent }
     }
 
     /// The length in bytes of the longest start of `text` that is all members.
     #[inline]
     pub fn span(&self, text: &str) -> usize {
-        match self.class.ranges() {
-            [all] if (all.start(), all.end()) == ('\0', char::MAX) => text.len(),
-            // All but one ASCII character, as in `[^/]`.
-            [_, rest] if self.ascii.count_zeros() == 1 && rest.start() <= '\u{80}' && rest.end() == char::MAX => {
-                memchr::memchr(self.ascii.trailing_ones() as u8, text.as_bytes()).unwrap_or(text.len())
-            }
-            _ => text.find(|c| !self.contains(c)).unwrap_or(text.len()),
+        match self.extent {
+            Extent::All => None,
+            Extent::AllBut(stop) => memchr::memchr(stop, text.as_bytes()),
+            Extent::Other => text.find(|c| !self.contains(c)),
         }
+        .unwrap_or(text.len())
     }
 
     pub fn overlaps(&self, other: &Set) -> bool {
@@ -90,7 +106,16 @@ impl Set {
     }
 }
 
+#[inline]
 pub fn holds(assertion: Look, text: &str, at: usize) -> bool {
+    match assertion {
+        Look::Start => at == 0,
+        Look::End => at == text.len(),
+        _ => holds_between_characters(assertion, text, at),
+    }
+}
+
+fn holds_between_characters(assertion: Look, text: &str, at: usize) -> bool {
     let assertion = look::Look::from_repr(assertion.as_repr()).expect("both crates number assertions alike");
     look::LookMatcher::new().matches(assertion, text.as_bytes(), at)
 }

@@ -17,7 +17,7 @@ const MAX_STEPS_PER_BYTE: usize = 100;
 /// How far to look at first for a match that should be short.
 const FIRST_WINDOW: usize = 32;
 
-pub type Captures = Vec<Option<Range<usize>>>;
+type Captures = Vec<Option<Range<usize>>>;
 
 /// Byte offsets, ascending and distinct.
 type Positions = Vec<usize>;
