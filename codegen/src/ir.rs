@@ -92,6 +92,7 @@ impl Module<'_> {
                     Binary::And => "and",
                     Binary::Or => "or",
                     Binary::Xor => "xor",
+                    Binary::ShiftRight => "lshr",
                 };
                 writeln!(f, "{result} = {instruction} {width} {left}, {right}")
             }

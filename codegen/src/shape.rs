@@ -22,6 +22,8 @@ pub enum Binary {
     And,
     Or,
     Xor,
+    /// Of an unsigned number, by less than its width.
+    ShiftRight,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

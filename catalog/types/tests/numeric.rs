@@ -81,7 +81,10 @@ fn the_stored_form_keeps_the_scale_and_ordinary_values_fit_a_view() {
         assert_eq!(Numeric::decode(&a.to_bytes()).to_string(), a.to_string());
         if let Some((bytes, length)) = a.as_scaled().and_then(Scaled::to_short) {
             assert_eq!(bytes.to_le_bytes()[..length as usize], a.to_bytes());
-            assert_eq!(Scaled::from_short(bytes, length).map(|read| Numeric::from(read).to_string()), Some(a.to_string()));
+            assert_eq!(
+                Scaled::from_short(bytes, length).map(|read| Numeric::from(read).to_string()),
+                Some(a.to_string())
+            );
         }
     }
     assert_eq!(Numeric::parse("-9999999999.9999999999999999").unwrap().to_bytes().len(), 12);

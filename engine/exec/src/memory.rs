@@ -132,6 +132,10 @@ impl Reservation {
         self.resize(self.bytes as usize + bytes)
     }
 
+    pub fn grow_to(&mut self, bytes: usize) -> Result<()> {
+        self.resize(bytes.max(self.bytes as usize))
+    }
+
     /// For data that can go to disk instead. It may fill half of the memory: the rest is for working on it.
     pub fn resize_if_spare(&mut self, bytes: usize) -> bool {
         self.resize_within(bytes as u64, 2)

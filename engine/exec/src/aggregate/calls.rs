@@ -24,15 +24,15 @@ pub(super) struct General {
 }
 
 impl General {
-    pub fn new(query: &Arc<Query>, meter: &Meter, id: ColumnId, call: AggregateCall) -> Result<General> {
-        Ok(General {
+    pub fn new(query: &Arc<Query>, meter: &Meter, id: ColumnId, call: AggregateCall) -> General {
+        General {
             id,
             types: call.arguments.iter().map(|argument| argument.ty.clone()).collect(),
-            arguments: Computed::all(query, meter, &call.arguments)?,
-            filter: Computed::all(query, meter, &call.filter)?.pop(),
-            order_by: Computed::all(query, meter, call.order_by.iter().map(|key| before_widening(&key.expr)))?,
+            arguments: Computed::all(query, meter, &call.arguments),
+            filter: Computed::all(query, meter, &call.filter).pop(),
+            order_by: Computed::all(query, meter, call.order_by.iter().map(|key| before_widening(&key.expr))),
             call,
-        })
+        }
     }
 
     /// `DISTINCT` and `ORDER BY` have no partial state: each group's rows must come in one batch.

@@ -31,12 +31,7 @@ pub(crate) struct Fused {
 
 impl Fused {
     /// `rows` is the estimate of the scan's output, and `read` what the aggregate reads of it.
-    pub(super) fn new(
-        aggregator: &Arc<Aggregator>,
-        scan: &Scan,
-        rows: f64,
-        read: &[ColumnId],
-    ) -> Result<Option<Fused>> {
+    pub(super) fn new(aggregator: &Arc<Aggregator>, scan: &Scan, rows: f64, read: &[ColumnId]) -> Option<Fused> {
         let Aggregator { query, meter, keys, measures, generals, .. } = &**aggregator;
         let pass_rate = rows / scan.table.rows().max(1) as f64;
         let is_suitable = generals.is_empty()
@@ -44,16 +39,13 @@ impl Fused {
             && scan.filters.iter().all(is_compilable)
             && keys.iter().all(|(_, key)| key.expr().as_column().is_some())
             && (keys.is_empty() || pass_rate >= MIN_GROUPED_PASS_RATE);
-        if !is_suitable {
-            return Ok(None);
-        }
-        Ok(Some(Fused {
+        is_suitable.then(|| Fused {
             aggregator: aggregator.clone(),
-            filters: Computed::all(query, meter, &scan.filters)?,
+            filters: Computed::all(query, meter, &scan.filters),
             inputs: with_inputs(read, &scan.filters),
             pass_rate,
             site: Site::new(query, meter, "Rows through compiled scan, filter and aggregates"),
-        }))
+        })
     }
 
     pub fn inputs(&self) -> &[ColumnId] {

@@ -66,18 +66,18 @@ impl Builder {
         for (index, (id, expr)) in groups.iter().enumerate() {
             let standing = column::from_values(&expr.ty, aggregate.standing_groups.iter().map(|group| &group[index]));
             aggregator.standing.columns.push((*id, standing.into()));
-            aggregator.keys.push((Column { id: *id, ty: expr.ty.clone() }, Computed::new(query, meter, expr)?));
+            aggregator.keys.push((Column { id: *id, ty: expr.ty.clone() }, Computed::new(query, meter, expr)));
         }
         for (id, call) in calls {
-            match Measure::new(query, meter, id, &call)? {
+            match Measure::new(query, meter, id, &call) {
                 Some(measure) => aggregator.measures.push(measure),
-                None => aggregator.generals.push(General::new(query, meter, id, call)?),
+                None => aggregator.generals.push(General::new(query, meter, id, call)),
             }
         }
         let aggregator = Arc::new(aggregator);
         let stream = match &input.node {
             Node::Scan(scan) => {
-                let fused = Fused::new(&aggregator, scan, input.rows, &read)?;
+                let fused = Fused::new(&aggregator, scan, input.rows, &read);
                 self.scan(&query.meter(input), scan, &read, fused)?
             }
             _ => self.stream(input, &read).await?,

@@ -60,26 +60,25 @@ pub(super) struct Total {
 }
 
 impl Measure {
-    pub fn new(query: &Arc<Query>, meter: &Meter, id: ColumnId, call: &AggregateCall) -> Result<Option<Measure>> {
+    pub fn new(query: &Arc<Query>, meter: &Meter, id: ColumnId, call: &AggregateCall) -> Option<Measure> {
         let is_narrow = !matches!(call.ty, Type::Decimal { precision, .. } if precision > NARROW_DIGITS);
         let is_exact =
             call.ty.orders_as_integer() && call.arguments.iter().all(|argument| argument.ty.orders_as_integer());
         let (fold, argument) = match call.function.name() {
-            _ if call.distinct || !call.order_by.is_empty() => return Ok(None),
+            _ if call.distinct || !call.order_by.is_empty() => return None,
             "count" => (Fold::Sum, None),
             "sum" if is_exact => (Fold::Sum, call.arguments.first()),
             "min" if is_exact && is_narrow => (Fold::Min, call.arguments.first()),
             "max" | "any_value" if is_exact && is_narrow => (Fold::Max, call.arguments.first()),
-            _ => return Ok(None),
+            _ => return None,
         };
         let test = |kind: fn(Box<Expr>) -> ExprKind, input| Expr { kind: kind(Box::new(input)), ty: Type::Bool };
         let counted = call.arguments.iter().filter(|_| argument.is_none()).cloned();
         let not_null = counted.map(|counted| test(ExprKind::Not, test(ExprKind::IsNull, counted)));
         let conditions: Vec<Expr> = call.filter.iter().cloned().chain(not_null).collect();
-        let filter =
-            (!conditions.is_empty()).then(|| Computed::new(query, meter, &Expr::all(conditions))).transpose()?;
-        let argument = argument.map(|argument| Computed::new(query, meter, argument)).transpose()?;
-        Ok(Some(Measure { id, fold, argument, filter, ty: call.ty.clone() }))
+        let filter = (!conditions.is_empty()).then(|| Computed::new(query, meter, &Expr::all(conditions)));
+        let argument = argument.map(|argument| Computed::new(query, meter, argument));
+        Some(Measure { id, fold, argument, filter, ty: call.ty.clone() })
     }
 
     pub fn simplified(&self, batch: &mut Cow<Batch>) -> Simplified<'_> {

@@ -106,6 +106,13 @@ multiversion! {
         }
     }
 
+    /// Keeps the codes whose bit is set.
+    pub(crate) fn keep_among_bits<O: Offset>(codes: &[O], bits: u64, mask: &mut [u8]) {
+        for (keep, code) in mask.iter_mut().zip(codes) {
+            *keep &= (bits >> (code.wide() % 64)) as u8;
+        }
+    }
+
     /// Keeps the codes whose being among `few` equals `wanted`.
     pub(crate) fn keep_few<O: Offset>(codes: &[O], few: [u64; 4], wanted: bool, mask: &mut [u8]) {
         let [a, b, c, d] = few.map(O::narrow);

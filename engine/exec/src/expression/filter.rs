@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
 use oribi_types::Result;
 
-use super::table::{self, Truth};
-use super::{Computed, Frontier, KeySet};
+use super::{Computed, Frontier, KeySet, table};
 use crate::data::{Batch, Column, Data, Positions, gather, integers, mask};
 use crate::meter::Meter;
 use crate::query::Query;
@@ -68,7 +67,7 @@ impl Filter {
         meter: &Meter,
         predicates: &[Expr],
         runtime_filters: Vec<(ColumnId, Arc<KeySet>)>,
-    ) -> Result<Filter> {
+    ) -> Filter {
         let mut ranges: Vec<_> =
             runtime_filters.iter().map(|(id, keys)| (*id, keys.bounds.min(), keys.bounds.max())).collect();
         let mut checks = Vec::new();
@@ -81,7 +80,7 @@ impl Filter {
             predicate.walk(&mut |expr| {
                 can_fail |= matches!(expr.kind, ExprKind::Call(..) | ExprKind::Cast { .. } | ExprKind::Arithmetic(..));
             });
-            let (inputs, predicate) = (predicate.columns(), Box::new(Computed::new(query, meter, predicate)?));
+            let (inputs, predicate) = (predicate.columns(), Box::new(Computed::new(query, meter, predicate)));
             checks.push(Check::True { predicate, inputs, can_fail });
         }
         ranges.sort_unstable();
@@ -92,7 +91,7 @@ impl Filter {
         }
         let with_gaps = runtime_filters.into_iter().filter(|(_, keys)| keys.has_gaps());
         checks.extend(with_gaps.map(|(column, keys)| Check::Among { column, keys }));
-        Ok(Filter { tests: checks.into_iter().map(Test::new).collect(), meter: meter.clone() })
+        Filter { tests: checks.into_iter().map(Test::new).collect(), meter: meter.clone() }
     }
 
     pub fn add_frontier(&mut self, column: ColumnId, frontier: Arc<Frontier>) {
@@ -182,7 +181,7 @@ impl Filter {
                 if let Some((part, column)) = &column
                     && let Some(table) = part.table(column)
                 {
-                    let density = if matches!(table.truth(), Truth::Listed(_)) { SCALAR } else { VECTOR };
+                    let density = if table.truth().is_looked_up() { SCALAR } else { VECTOR };
                     table.truth().keep(&table::codes(&survivors.column(column, density)), &mut survivors.mask);
                 } else if *can_fail || column.is_some() || predicate.site.is_none() {
                     return Ok(false);

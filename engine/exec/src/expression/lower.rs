@@ -121,6 +121,24 @@ impl<'a> Program<'a> {
         left.zip(right).map(|(left, right)| self.shape.binary(Binary::And, left, right)).or(left).or(right)
     }
 
+    /// `first`, or else `tied` and `then`: one step of a comparison by several keys.
+    pub fn first_or_then(&mut self, first: Value, tied: Value, then: Term) -> Term {
+        let later = self.shape.binary(Binary::And, tied, then.value);
+        boolean(self.shape.binary(Binary::Or, first, later), None)
+    }
+
+    /// A boolean where it is valid, and `if_null` elsewhere.
+    pub fn or_if_null(&mut self, term: Term, if_null: bool) -> Value {
+        term.valid.map_or(term.value, |valid| {
+            let if_null = self.argument(if_null.into(), Width::Bit);
+            self.shape.select(valid, term.value, if_null)
+        })
+    }
+
+    pub fn truth(&mut self, value: bool) -> Term {
+        boolean(self.shape.constant(value.into(), Width::Bit), None)
+    }
+
     /// What to fold for `term`: itself where `counts`, and elsewhere a value that changes nothing.
     pub fn contribution(&mut self, fold: Fold, term: Term, counts: Option<Value>) -> Value {
         let value = self.shape.resize(term.value, Width::Bits64, true);
@@ -178,7 +196,7 @@ impl<'a> Program<'a> {
     }
 
     /// Compares codes at their own width. An empty range is an argument too, so the shape stays one.
-    fn between(&mut self, id: ColumnId, low: i128, high: i128) -> Option<Term> {
+    pub fn between(&mut self, id: ColumnId, low: i128, high: i128) -> Option<Term> {
         let (code, bounds, valid) = self.coded(id)?;
         let (range, width) = (bounds.codes_between(low, high), self.shape.width(code));
         let (first, span) = range.unwrap_or_default();

@@ -7,6 +7,7 @@ mod key_set;
 mod lower;
 mod program;
 mod table;
+mod truth;
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
@@ -21,6 +22,7 @@ pub(crate) use key_set::{Bitmap, KeySet};
 pub(crate) use lower::is_compilable;
 pub(crate) use program::{Program, Site, Term};
 use table::Tabulated;
+pub(crate) use truth::Truth;
 
 use crate::data::{BATCH_ROWS, Batch, Column, Data, mask};
 use crate::meter::Meter;
@@ -58,25 +60,21 @@ pub(crate) fn comparable_column(column: Column, ty: &Type) -> Result<Column> {
 }
 
 impl Computed {
-    pub fn new(query: &Arc<Query>, meter: &Meter, expr: &Expr) -> Result<Computed> {
+    pub fn new(query: &Arc<Query>, meter: &Meter, expr: &Expr) -> Computed {
         let (mut rest, mut parts) = (expr.clone(), Vec::new());
         extract_parts(query, &mut rest, &mut parts);
         let is_worth_compiling = is_compilable(&rest) && !rest.children().is_empty();
         let label =
             if expr.ty == Type::Bool { "Rows through compiled filter" } else { "Rows through compiled arithmetic" };
-        Ok(Computed {
+        Computed {
             site: is_worth_compiling.then(|| Site::new(query, meter, label)),
             whole: Vectorised::new(query, expr.clone()),
             rest: Vectorised::new(query, rest),
             parts,
-        })
+        }
     }
 
-    pub fn all<'a>(
-        query: &Arc<Query>,
-        meter: &Meter,
-        exprs: impl IntoIterator<Item = &'a Expr>,
-    ) -> Result<Vec<Computed>> {
+    pub fn all<'a>(query: &Arc<Query>, meter: &Meter, exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<Computed> {
         exprs.into_iter().map(|expr| Computed::new(query, meter, expr)).collect()
     }
 

@@ -7,7 +7,8 @@ use oribi_functions::Expr;
 use oribi_planner::plan::Codegen;
 use oribi_types::{Error, Fault, Result};
 
-use crate::data::{Batch, Bounds, Column, Ints, Offset, Offsets, Rows, with_offsets};
+use super::Truth;
+use crate::data::{Batch, Bounds, Column, Data, Ints, Offset, Offsets, Rows, with_offsets};
 use crate::meter::Meter;
 use crate::query::{PerThread, Query};
 
@@ -111,6 +112,24 @@ impl<'a> Program<'a> {
         }
     }
 
+    /// Whether each row's code in a dictionary column is in `truth`, which covers its entries.
+    pub fn is_among(&mut self, column: &Column, truth: &Truth) -> Value {
+        let Data::Dictionary(codes, entries) = &column.vector.data else {
+            unreachable!("only a dictionary has entries")
+        };
+        assert_eq!(truth.listed.len(), entries.len());
+        let code = self.code(column, codes);
+        let entry = match truth.bits {
+            Some(bits) => {
+                let (bits, code) =
+                    (self.argument(bits as i64, Width::Bits64), self.shape.resize(code, Width::Bits64, false));
+                self.shape.binary(Binary::ShiftRight, bits, code)
+            }
+            None => self.load(u8::wrap(truth.listed.clone()), Some(code)),
+        };
+        self.shape.resize(entry, Width::Bit, false)
+    }
+
     fn load(&mut self, buffer: Offsets, at: Option<Value>) -> Value {
         let width = match buffer {
             Offsets::U8(_) => Width::Bits8,
@@ -151,7 +170,7 @@ impl<'a> Program<'a> {
     }
 
     /// Runs the loop to give `term` for each row, if its code is ready.
-    pub(super) fn store(mut self, site: &Site, term: Term) -> Result<Option<Ints>> {
+    pub fn store(mut self, site: &Site, term: Term) -> Result<Option<Ints>> {
         let Some(bounds) = Bounds::new(term.min, term.max, term.valid.is_some()) else { return Ok(None) };
         let is_boolean = self.shape.width(term.value) == Width::Bit;
         let width = match bounds.bits() {
@@ -215,7 +234,7 @@ impl<'a> Program<'a> {
     unsafe fn run(&self, kernel: &Kernel, outputs: &[*mut u8]) {
         let inputs: Vec<*const u8> = self.inputs.iter().map(address).collect();
         // SAFETY: `code` loads only buffers as long as the batch, or a vector at a column's positions,
-        // which lie within it; and always at the buffer's own width.
+        // which lie within it; `is_among` a list with an entry for each code; and always at the buffer's own width.
         unsafe { kernel.run(self.batch.rows, &inputs, &self.arguments, outputs) }
     }
 }

@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use oribi_functions::{ColumnId, Expr, ExprKind};
-use oribi_types::{Layout, Type};
+use oribi_types::Layout;
 
-use super::{Vectorised, keep_true};
-use crate::data::{Bounds, Column, Data, Interner, Ints, Offset, Rows, Vector, mask, with_offsets};
+use super::{Truth, Vectorised, keep_true};
+use crate::data::{Bounds, Column, Data, Interner, Ints, Offset, Rows, Vector};
 use crate::query::{PerThread, Query};
 
 /// The widest range of integers worth a table: beyond it, look-ups miss the CPU's cache.
@@ -25,15 +25,6 @@ pub(super) struct Tabulated {
 pub(super) struct Table {
     results: Arc<Vector>,
     truth: OnceLock<Truth>,
-}
-
-/// Which codes make a boolean expression true, in the form that is quickest to test.
-pub(super) enum Truth {
-    Always,
-    Never,
-    /// The codes whose being among these equals the flag.
-    Few([u64; 4], bool),
-    Listed(Vec<u8>),
 }
 
 /// What the codes of a column stand for.
@@ -111,17 +102,9 @@ impl Tabulated {
 
 /// Whether the column gives the size of some result. A value that no selected row has could then take gigabytes.
 fn costs_by_value(expr: &Expr) -> bool {
-    let sizes = match &expr.kind {
-        ExprKind::Call(function, arguments) => match function.name() {
-            "repeat" | "lpad" | "rpad" | "array_fill" => &arguments[1..2],
-            "format" => arguments.as_slice(),
-            "factorial" | "exp" | "power" | "pow" | "^" if expr.ty == Type::Numeric => arguments.as_slice(),
-            "round" | "trunc" => &arguments[1..],
-            _ => &[],
-        },
-        _ => &[],
-    };
-    sizes.iter().any(|size| !size.columns().is_empty()) || expr.children().into_iter().any(costs_by_value)
+    let is_sized = matches!(&expr.kind, ExprKind::Call(function, arguments)
+        if arguments.iter().enumerate().any(|(index, size)| function.is_sized_by(index) && !size.columns().is_empty()));
+    is_sized || expr.children().into_iter().any(costs_by_value)
 }
 
 /// The positions of a column's rows in its [`Table`].
@@ -147,31 +130,7 @@ impl Table {
         self.truth.get_or_init(|| {
             let mut listed = vec![1; self.results.data.len()];
             keep_true(&self.results.data, &mut listed);
-            let true_codes = mask::count(&listed);
-            let wanted = true_codes * 2 <= listed.len();
-            let mut rare = (0..).zip(&listed).filter(|(_, truth)| (**truth == 1) == wanted).map(|(code, _)| code);
-            match (true_codes.min(listed.len() - true_codes), rare.next()) {
-                (_, None) if wanted => Truth::Never,
-                (_, None) => Truth::Always,
-                (..=4, Some(first)) => Truth::Few(
-                    [Some(first), rare.next(), rare.next(), rare.next()].map(|code| code.unwrap_or(first)),
-                    wanted,
-                ),
-                _ => Truth::Listed(listed),
-            }
+            Truth::of(listed)
         })
-    }
-}
-
-impl Truth {
-    pub fn keep(&self, codes: &Ints, mask: &mut [u8]) {
-        match self {
-            Truth::Always => {}
-            Truth::Never => mask.fill(0),
-            Truth::Few(few, wanted) => {
-                with_offsets!(&codes.offsets, codes => mask::keep_few(codes, *few, *wanted, mask))
-            }
-            Truth::Listed(listed) => with_offsets!(&codes.offsets, codes => mask::keep_listed(codes, listed, mask)),
-        }
     }
 }

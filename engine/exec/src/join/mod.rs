@@ -51,7 +51,7 @@ struct Key {
 
 impl Builder {
     pub(crate) async fn join(&mut self, meter: &Meter, join: &Join, needed: &[ColumnId]) -> Result<Stream> {
-        let joiner = Arc::new(Joiner::new(&self.query, meter, join, needed)?);
+        let joiner = Arc::new(Joiner::new(&self.query, meter, join, needed));
         let pieces = self.join_side(&joiner, &join.right, 1).await?.collect(meter).await?;
         let (rows, bytes) = (total_rows(&pieces), total_bytes(&pieces));
         meter.count("Build rows", rows);
@@ -103,15 +103,15 @@ impl Builder {
 }
 
 impl Joiner {
-    fn new(query: &Arc<Query>, meter: &Meter, join: &Join, needed: &[ColumnId]) -> Result<Joiner> {
+    fn new(query: &Arc<Query>, meter: &Meter, join: &Join, needed: &[ColumnId]) -> Joiner {
         let (left, right) = (join.left.columns(), join.right.columns());
         let mut test = if let JoinKind::Mark { test, .. } = &join.kind { test.as_ref() } else { None };
         let as_key = test.filter(|_| join.keys.is_empty() && join.conditions.is_empty());
         let as_key = as_key.and_then(|test| equality_between(test, &left, &right));
         test.take_if(|_| as_key.is_some());
         let key = |plan: &JoinKey| {
-            let sides = [Computed::new(query, meter, &plan.left)?, Computed::new(query, meter, &plan.right)?];
-            Ok(Key { id: query.scratch_id(), sides, plan: plan.clone() })
+            let sides = [Computed::new(query, meter, &plan.left), Computed::new(query, meter, &plan.right)];
+            Key { id: query.scratch_id(), sides, plan: plan.clone() }
         };
         let checked = with_inputs(&[], join.conditions.iter().chain(test));
         let given: Vec<_> =
@@ -120,20 +120,20 @@ impl Joiner {
             columns.iter().filter(|column| ids.contains(&column.id)).cloned().collect()
         };
         let conditions = (!join.conditions.is_empty()).then(|| Filter::new(query, meter, &join.conditions, Vec::new()));
-        Ok(Joiner {
+        Joiner {
             query: query.clone(),
             meter: meter.clone(),
             kind: join.kind.clone(),
-            keys: join.keys.iter().chain(&as_key).map(key).collect::<Result<_>>()?,
-            conditions: conditions.transpose()?,
-            test: test.map(|test| Computed::new(query, meter, test)).transpose()?,
+            keys: join.keys.iter().chain(&as_key).map(key).collect(),
+            conditions,
+            test: test.map(|test| Computed::new(query, meter, test)),
             is_null_aware: as_key.is_some(),
             left_output: among(&left, &given),
             right_output: among(&right, &given),
             payload: among(&right, &[given.as_slice(), &checked].concat()),
             probe_rows: largest_input(&join.left),
             checked,
-        })
+        }
     }
 
     fn keeps_unmatched_left(&self) -> bool {

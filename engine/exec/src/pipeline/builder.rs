@@ -60,7 +60,7 @@ impl Builder {
                 }
                 Node::Filter { input, predicates } => {
                     let mut stream = self.stream(input, &with_inputs(needed, predicates)).await?;
-                    stream.map(meter, stages::filter(query, meter, predicates, needed)?);
+                    stream.map(meter, stages::filter(query, meter, predicates, needed));
                     Ok(stream)
                 }
                 Node::Project { input, columns } => {
@@ -71,14 +71,14 @@ impl Builder {
                 Node::Aggregate(aggregate) => self.aggregate(meter, aggregate).boxed().await,
                 Node::Expand { input, columns, variants } => {
                     let mut stream = self.stream(input, &with_inputs(needed, variants.iter().flatten())).await?;
-                    stream.flat_map(meter, stages::expand(query, meter, columns, variants, needed)?);
+                    stream.flat_map(meter, stages::expand(query, meter, columns, variants, needed));
                     Ok(stream)
                 }
                 Node::Window(window) => self.window(meter, window, needed).boxed().await,
                 Node::Unnest { input, calls, ordinality } => {
                     let arguments = calls.iter().flat_map(|call| &call.arguments);
                     let mut stream = self.stream(input, &with_inputs(needed, arguments)).await?;
-                    stream.flat_map(meter, stages::unnest(query, meter, calls, *ordinality, needed)?);
+                    stream.flat_map(meter, stages::unnest(query, meter, calls, *ordinality, needed));
                     Ok(stream)
                 }
                 Node::Sort { input, keys, limit } => self.sort(meter, input, keys, *limit, needed).boxed().await,
@@ -112,7 +112,7 @@ impl Builder {
     /// Exactly `columns`, computed from the rows of `input`.
     pub async fn project(&mut self, meter: &Meter, input: &Plan, columns: &[(ColumnId, Expr)]) -> Result<Stream> {
         let mut stream = self.stream(input, &with_inputs(&[], columns.iter().map(|(_, expr)| expr))).await?;
-        stream.map(meter, stages::project(&self.query, meter, columns)?);
+        stream.map(meter, stages::project(&self.query, meter, columns));
         Ok(stream)
     }
 

@@ -81,6 +81,13 @@ pub(crate) fn in_batches(batch: Batch) -> Batches {
     Box::new(batch.chunks(BATCH_ROWS).map(Ok))
 }
 
+/// Keeps `held`, such as the batch's reservation, until the last of them has been taken.
+pub(crate) fn in_batches_holding(batch: Batch, held: impl Send + 'static) -> Batches {
+    Box::new(in_batches(batch).inspect(move |_| {
+        let _captured = &held;
+    }))
+}
+
 pub(crate) fn flatten(parts: impl Iterator<Item = Result<Batches>> + Send + 'static) -> Batches {
     Box::new(parts.flat_map(|part| part.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))))
 }

@@ -28,25 +28,24 @@ pub(super) fn filter(
     meter: &Meter,
     predicates: &[Expr],
     needed: &[ColumnId],
-) -> Result<impl Fn(Batch) -> Result<Batch> + use<>> {
-    let (filter, needed) = (Filter::new(query, meter, predicates, Vec::new())?, needed.to_vec());
-    Ok(move |batch: Batch| {
+) -> impl Fn(Batch) -> Result<Batch> + use<> {
+    let (filter, needed) = (Filter::new(query, meter, predicates, Vec::new()), needed.to_vec());
+    move |batch: Batch| {
         let kept = filter.select_in(&batch)?;
         Ok(kept.map_or_else(|| batch.only(&needed), |kept| batch.only(&needed).select(&kept)))
-    })
+    }
 }
 
 pub(super) fn project(
     query: &Arc<Query>,
     meter: &Meter,
     columns: &[(ColumnId, Expr)],
-) -> Result<impl Fn(Batch) -> Result<Batch> + use<>> {
-    let columns = columns.iter().map(|(id, expr)| Ok((*id, Computed::new(query, meter, expr)?)));
-    let columns = columns.collect::<Result<Vec<_>>>()?;
-    Ok(move |batch: Batch| {
+) -> impl Fn(Batch) -> Result<Batch> + use<> {
+    let columns: Vec<_> = columns.iter().map(|(id, expr)| (*id, Computed::new(query, meter, expr))).collect();
+    move |batch: Batch| {
         let columns = columns.iter().map(|(id, computed)| Ok((*id, computed.column(&batch)?)));
         Ok(Batch::new(batch.rows, columns.collect::<Result<Vec<_>>>()?))
-    })
+    }
 }
 
 pub(super) fn expand(
@@ -55,15 +54,15 @@ pub(super) fn expand(
     columns: &[Column],
     variants: &[Vec<Expr>],
     needed: &[ColumnId],
-) -> Result<impl Fn(Batch) -> Result<Batches> + use<>> {
+) -> impl Fn(Batch) -> Result<Batches> + use<> {
     let variant = |exprs: &Vec<Expr>| {
         project(query, meter, &columns.iter().map(|column| column.id).zip(exprs.iter().cloned()).collect::<Vec<_>>())
     };
-    let (variants, needed) = (variants.iter().map(variant).collect::<Result<Arc<[_]>>>()?, needed.to_vec());
-    Ok(move |batch: Batch| -> Result<Batches> {
+    let (variants, needed) = (variants.iter().map(variant).collect::<Arc<[_]>>(), needed.to_vec());
+    move |batch: Batch| -> Result<Batches> {
         let (variants, kept) = (variants.clone(), batch.only(&needed));
         Ok(Box::new((0..variants.len()).map(move |index| Ok(variants[index](batch.clone())?.beside(kept.clone())))))
-    })
+    }
 }
 
 pub(super) fn unnest(
@@ -72,11 +71,10 @@ pub(super) fn unnest(
     calls: &[SetCall],
     ordinality: Option<ColumnId>,
     needed: &[ColumnId],
-) -> Result<impl Fn(Batch) -> Result<Batches> + use<>> {
-    let prepare = |call: &SetCall| Ok((call.clone(), Computed::all(query, meter, &call.arguments)?));
-    let calls = calls.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+) -> impl Fn(Batch) -> Result<Batches> + use<> {
+    let calls: Vec<_> = calls.iter().map(|call| (call.clone(), Computed::all(query, meter, &call.arguments))).collect();
     let (context, needed) = (query.context.clone(), needed.to_vec());
-    Ok(move |batch: Batch| -> Result<Batches> {
+    move |batch: Batch| -> Result<Batches> {
         let mut sets = Vec::new();
         for (call, arguments) in &calls {
             let types: Vec<_> = call.arguments.iter().map(|argument| argument.ty.clone()).collect();
@@ -85,7 +83,7 @@ pub(super) fn unnest(
         }
         let mut rows = Unnested { input: batch.only(&needed), sets, ordinality, last: (0, 0) };
         Ok(Box::new(std::iter::from_fn(move || rows.next().transpose())))
-    })
+    }
 }
 
 /// The rows of one set-returning function, for a batch of calls.

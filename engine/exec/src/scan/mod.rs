@@ -64,7 +64,7 @@ impl Builder {
         let frontier = columns
             .iter()
             .find_map(|ScanColumn { column, .. }| Some((column.id, self.frontiers.get(&column.id)?.clone())));
-        let mut filter = Filter::new(&self.query, meter, &scan.filters, runtime_filters.clone())?;
+        let mut filter = Filter::new(&self.query, meter, &scan.filters, runtime_filters.clone());
         frontier.iter().for_each(|(column, frontier)| filter.add_frontier(*column, frontier.clone()));
         let scanner = Arc::new(Scanner {
             query: self.query.clone(),
@@ -86,7 +86,7 @@ impl Builder {
             TableData::Rows(rows) => ([].as_slice(), rows),
         };
         if !files.is_empty() {
-            stream.append(Stream::new(&self.query, meter, scanner.clone().files(files)?));
+            stream.append(Stream::new(&self.query, meter, scanner.clone().files(files)));
         }
         if !rows.is_empty() {
             let file = files.len();
@@ -98,8 +98,8 @@ impl Builder {
 }
 
 impl Scanner {
-    fn files(self: Arc<Self>, files: &[Arc<DataFile>]) -> Result<Source> {
-        let mut kept = self.matching_files(files)?;
+    fn files(self: Arc<Self>, files: &[Arc<DataFile>]) -> Source {
+        let mut kept = self.matching_files(files);
         if self.reads_backwards() {
             kept.reverse();
         }
@@ -123,7 +123,7 @@ impl Scanner {
         });
         let morsels =
             fetched.try_buffered(prefetched).map_ok(|group| stream::iter(morsel::split(group).into_iter().map(Ok)));
-        Ok(Source { morsels: morsels.try_flatten().boxed(), parallelism })
+        Source { morsels: morsels.try_flatten().boxed(), parallelism }
     }
 
     /// Scans rows that the plan itself holds, as if they were the file with this number.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use oribi_functions::{ColumnId, Comparison, Expr, ExprKind, compares_as_stored};
 use oribi_planner::plan::ScanField;
 use oribi_snapshot::{ColumnSource, DataFile};
-use oribi_types::{Result, Value, column};
+use oribi_types::{Value, column};
 
 use super::Scanner;
 use super::row_group::{OpenFile, Origin};
@@ -24,7 +24,7 @@ pub(super) struct Summary {
 
 impl Scanner {
     /// Runs the filters that read only partition columns, with a row for each file. No file is opened.
-    pub(super) fn matching_files(&self, files: &[Arc<DataFile>]) -> Result<Vec<usize>> {
+    pub(super) fn matching_files(&self, files: &[Arc<DataFile>]) -> Vec<usize> {
         let mut partitions = Batch::new(files.len(), []);
         for scanned in &self.columns {
             if let ScanField::Table { index, .. } = scanned.field
@@ -39,12 +39,12 @@ impl Scanner {
             self.predicates.iter().filter(|test| !test.is_volatile() && test.columns().iter().all(is_partition));
         let runtime_filters = self.runtime_filters.iter().filter(|(id, _)| is_partition(id)).cloned().collect();
         let filter =
-            Filter::new(&self.query, &Meter::default(), &predicates.cloned().collect::<Vec<_>>(), runtime_filters)?;
+            Filter::new(&self.query, &Meter::default(), &predicates.cloned().collect::<Vec<_>>(), runtime_filters);
         // An error may belong to a partition that has no row to raise it; the rows will tell.
-        Ok(match filter.select_in(&partitions) {
+        match filter.select_in(&partitions) {
             Ok(Some(kept)) => kept.iter().map(|&file| file as usize).collect(),
             Ok(None) | Err(_) => (0..files.len()).collect(),
-        })
+        }
     }
 }
 

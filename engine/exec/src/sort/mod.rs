@@ -3,23 +3,24 @@
 
 mod order;
 mod ranges;
+mod threshold;
 mod top;
+mod window;
 
 use std::sync::Arc;
 
-use oribi_functions::{ColumnId, Expr};
-use oribi_planner::plan::{Plan, SortKey, Window};
+use oribi_functions::ColumnId;
+use oribi_planner::plan::{Plan, SortKey};
 use oribi_types::Result;
 
 pub(crate) use self::order::{SortColumn, order};
 use self::top::{Top, scanned_column};
-use crate::data::hash::hash_rows;
 use crate::data::{Batch, Positions};
 use crate::expression::{Computed, Frontier};
 use crate::memory::Reservation;
 use crate::meter::Meter;
-use crate::piece::{Piece, by_hash, concat_batches, load_all, partition, partition_count, total_bytes, total_rows};
-use crate::pipeline::{Batches, Builder, Source, Stream, in_batches, with_inputs};
+use crate::piece::{Piece, concat_batches, load_all, partition, partition_count, total_bytes, total_rows};
+use crate::pipeline::{Builder, Source, Stream, in_batches_holding, with_inputs};
 use crate::query::Query;
 
 const PARTITION_ROWS: usize = 1 << 16;
@@ -61,51 +62,18 @@ impl Builder {
                     input.drain(query.threads(), meter, || Top::new(sorter.clone(), limit, frontier.clone())).await?;
                 vec![tops.into_iter().flat_map(Top::into_pieces).collect()]
             }
-            None => {
-                let pieces = input.collect(meter).await?;
-                let count = partition_count(query, &pieces, PARTITION_ROWS, MEMORY_OVERHEAD);
-                let router = meter.time(|| ranges::router(&sorter, &pieces, count))?;
-                partition(query, meter, pieces, count, router).await?
-            }
+            None => sorter.ranges(input.collect(meter).await?).await?,
         };
-        let sort = move |pieces: Vec<Piece>| sorter.with_sorted(pieces, |sorted| Ok(sorted.only(&needed)));
+        let sort = move |pieces: Vec<Piece>| {
+            let (sorted, reservation) = sorter.sorted(pieces)?;
+            Ok(in_batches_holding(sorted.only(&needed), reservation))
+        };
         let source = Source::of(partitions, meter, sort);
         let mut stream = match limit {
             Some(limit) => Stream::new(query, &meter.timing_only(), source).limited(meter, 0, limit),
             None => Stream::new(query, meter, source),
         };
         stream.is_ordered = true;
-        Ok(stream)
-    }
-
-    pub(crate) async fn window(&mut self, meter: &Meter, window: &Window, needed: &[ColumnId]) -> Result<Stream> {
-        let ascending = |expr: &Expr| SortKey { expr: expr.clone(), descending: false, nulls_first: false };
-        let keys: Vec<_> = window.partition_by.iter().map(ascending).chain(window.order_by.iter().cloned()).collect();
-        let calls = window.calls.iter().flat_map(|(_, call)| call.arguments.iter().chain(&call.filter));
-        let read = with_inputs(needed, calls.chain(keys.iter().map(|key| &key.expr)));
-        let (sorter, input) = self.keyed(meter, &window.input, keys, &read).await?;
-        let (query, pieces) = (&self.query, input.collect(meter).await?);
-
-        let ids: Vec<_> = sorter.keys[..window.partition_by.len()].iter().map(|(id, _)| *id).collect();
-        let count = if ids.is_empty() { 1 } else { partition_count(query, &pieces, PARTITION_ROWS, MEMORY_OVERHEAD) };
-        let route =
-            move |batch: &Batch| Ok(by_hash(hash_rows(batch.rows, ids.iter().map(|id| batch.column(*id))), count));
-        let partitions = partition(query, meter, pieces, count, Box::new(route)).await?;
-        let (window, needed) = (window.clone(), needed.to_vec());
-        let evaluate = move |pieces| {
-            sorter.with_sorted(pieces, |sorted| {
-                let results = crate::window::evaluate(
-                    &window,
-                    sorted.rows,
-                    &|id| sorted.column(id).array(),
-                    &sorter.query.context,
-                )?;
-                let results = window.calls.iter().zip(results).map(|((id, _), array)| (*id, array.into()));
-                Ok(sorted.only(&needed).beside(Batch::new(sorted.rows, results)))
-            })
-        };
-        let mut stream = Stream::new(query, meter, Source::of(partitions, meter, evaluate));
-        stream.is_ordered = count == 1;
         Ok(stream)
     }
 
@@ -117,7 +85,7 @@ impl Builder {
         keys: Vec<SortKey>,
         kept: &[ColumnId],
     ) -> Result<(Arc<Sorter>, Stream)> {
-        let computed = Computed::all(&self.query, meter, keys.iter().map(|key| &key.expr))?;
+        let computed = Computed::all(&self.query, meter, keys.iter().map(|key| &key.expr));
         let mut stream = self.stream(input, &with_inputs(kept, keys.iter().map(|key| &key.expr))).await?;
         // A column that compares as it is stored is its own key.
         let own = |key: &SortKey| key.expr.as_column().filter(|_| oribi_functions::compares_as_stored(&key.expr.ty));
@@ -143,18 +111,23 @@ impl Sorter {
         order(&keys, batch.rows)
     }
 
-    /// Sorts one partition and gives the batches that `finish` makes of it, unless it is empty.
-    fn with_sorted(&self, pieces: Vec<Piece>, finish: impl FnOnce(Batch) -> Result<Batch>) -> Result<Batches> {
-        if pieces.is_empty() {
-            return Ok(in_batches(Batch::default()));
-        }
-        let mut reservation: Reservation = self.query.reservation();
-        reservation.resize(total_bytes(&pieces) + total_rows(&pieces) * order::BYTES_PER_ROW)?;
-        let batch = concat_batches(&load_all(&pieces)?)?;
-        drop(pieces);
-        let batches = in_batches(finish(batch.select(&self.order(&batch)))?);
-        Ok(Box::new(batches.inspect(move |_| {
-            let _held_until_the_last_batch = &reservation;
-        })))
+    /// Cuts rows into partitions, each of which sorts wholly before the next.
+    async fn ranges(self: &Arc<Self>, pieces: Vec<Piece>) -> Result<Vec<Vec<Piece>>> {
+        let count = partition_count(&self.query, &pieces, PARTITION_ROWS, MEMORY_OVERHEAD);
+        let router = self.meter.time(|| ranges::router(self, &pieces, count))?;
+        partition(&self.query, &self.meter, pieces, count, router).await
+    }
+
+    /// Sorts one partition. With no rows, the batch has no columns.
+    fn sorted(&self, pieces: Vec<Piece>) -> Result<(Batch, Reservation)> {
+        let (batch, reservation) = self.joined(pieces, order::BYTES_PER_ROW)?;
+        Ok((if batch.rows == 0 { batch } else { batch.select(&self.order(&batch)) }, reservation))
+    }
+
+    /// Pieces as one batch, and the memory for that and for `row_bytes` more for each row.
+    fn joined(&self, pieces: Vec<Piece>, row_bytes: usize) -> Result<(Batch, Reservation)> {
+        let mut reservation = self.query.reservation();
+        reservation.resize(total_bytes(&pieces) + total_rows(&pieces) * row_bytes)?;
+        Ok((if pieces.is_empty() { Batch::default() } else { concat_batches(&load_all(&pieces)?)? }, reservation))
     }
 }

@@ -66,7 +66,7 @@ impl<'a> Aggregation<'a> {
         let passes = input.evaluate(condition)?.as_boolean().clone();
         frames.renumber(&running_count(passes.iter().map(|passes| passes == Some(true))));
         let column = |id| filter(&(input.column)(id), &passes).expect("a column is as long as its filter");
-        evaluate(Input { rows: passes.true_count(), column: &column, context: input.context })
+        evaluate(Input { rows: passes.true_count(), column: &column, ..*input })
     }
 
     pub fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
@@ -116,7 +116,7 @@ impl<'a> Aggregation<'a> {
             let name = self.call.function.name();
             bail!(ProgramLimitExceeded, "window aggregate {name} needs more than {} MiB for its frames", limit >> 20);
         }
-        Ok(())
+        self.input.states.borrow_mut().grow_to(bytes)
     }
 }
 

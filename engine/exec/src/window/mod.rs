@@ -13,9 +13,10 @@ mod ranking;
 mod sliding;
 mod value;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, new_empty_array};
+use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::DataType;
 use oribi_functions::{ColumnId, Context, Evaluator, Expr, FunctionKind};
 use oribi_planner::plan::{Window, WindowCall};
@@ -23,24 +24,31 @@ use oribi_types::{Error, Result, bail};
 
 use self::frame::Frames;
 use self::partitions::Partitions;
+use crate::data::Batch;
+use crate::memory::Reservation;
+use crate::query::Query;
 
-/// Gives one array for each call. The rows are whole partitions, sorted by `partition_by` and then `order_by`.
-pub(crate) fn evaluate(
-    window: &Window,
-    rows: usize,
-    column: &dyn Fn(ColumnId) -> ArrayRef,
-    context: &Arc<dyn Context>,
-) -> Result<Vec<ArrayRef>> {
-    let calls = window.calls.iter().map(|(_, call)| call);
-    if rows == 0 {
-        return Ok(calls.map(|call| new_empty_array(&call.ty.arrow())).collect());
-    }
-    if u32::try_from(rows).is_err() {
+/// The widest value of a column, an argument or a result; a string's bytes stay where they were.
+const VALUE_BYTES: usize = 16;
+/// For each row: the start of its peer group, and its frame.
+const BOUNDARY_BYTES: usize = 16;
+
+/// What [`evaluate`] holds for each row: every result, and the inputs of one call. Aggregates' states come on top.
+pub(crate) fn bytes_per_row(window: &Window) -> usize {
+    let arguments = window.calls.iter().map(|(_, call)| call.arguments.len()).max().unwrap_or(0);
+    BOUNDARY_BYTES + VALUE_BYTES * (window.calls.len() + arguments)
+}
+
+/// Gives one array for each call. The rows, of which there are some, are whole partitions, sorted by `partition_by`
+/// and then `order_by`.
+pub(crate) fn evaluate(window: &Window, sorted: &Batch, query: &Query) -> Result<Vec<ArrayRef>> {
+    if u32::try_from(sorted.rows).is_err() {
         bail!(ProgramLimitExceeded, "a window partition can have at most {} rows", u32::MAX);
     }
-    let input = Input { rows, column, context };
-    let partitions = Partitions::find(window, &input)?;
-    calls.map(|call| evaluate_call(window, call, &partitions, &input)).collect()
+    let (column, states) = (|id| sorted.column(id).array(), RefCell::new(query.reservation()));
+    let input = Input { rows: sorted.rows, column: &column, context: &query.context, states: &states };
+    let partitions = Partitions::find(window, sorted, &input)?;
+    window.calls.iter().map(|(_, call)| evaluate_call(window, call, &partitions, &input)).collect()
 }
 
 fn evaluate_call(window: &Window, call: &WindowCall, partitions: &Partitions, input: &Input) -> Result<ArrayRef> {
@@ -71,6 +79,8 @@ struct Input<'a> {
     rows: usize,
     column: &'a dyn Fn(ColumnId) -> ArrayRef,
     context: &'a Arc<dyn Context>,
+    /// Pays for the largest that an aggregate's states have been.
+    states: &'a RefCell<Reservation>,
 }
 
 impl Input<'_> {

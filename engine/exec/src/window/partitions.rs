@@ -9,6 +9,7 @@ use oribi_planner::plan::Window;
 use oribi_types::Result;
 
 use super::Input;
+use crate::data::{Batch, Data, with_offsets};
 
 pub(super) struct Partitions {
     /// The first row of each peer group, and then the number of rows.
@@ -37,9 +38,9 @@ impl Place<'_> {
 }
 
 impl Partitions {
-    pub fn find(window: &Window, input: &Input) -> Result<Partitions> {
-        let new_partition = changes(window.partition_by.iter(), input)?;
-        let new_group = &changes(window.order_by.iter().map(|key| &key.expr), input)? | &new_partition;
+    pub fn find(window: &Window, sorted: &Batch, input: &Input) -> Result<Partitions> {
+        let new_partition = changes(window.partition_by.iter(), sorted, input)?;
+        let new_group = &changes(window.order_by.iter().map(|key| &key.expr), sorted, input)? | &new_partition;
         let [mut group_starts, mut first_groups] = [&new_group, &new_partition].map(|changes| {
             let mut starts = Vec::with_capacity(changes.count_set_bits() + 2);
             starts.push(0);
@@ -78,9 +79,14 @@ impl Partitions {
 }
 
 /// For each row but the last, whether the next row differs from it in any key.
-fn changes<'a>(mut keys: impl Iterator<Item = &'a Expr>, input: &Input) -> Result<BooleanBuffer> {
+fn changes<'a>(mut keys: impl Iterator<Item = &'a Expr>, sorted: &Batch, input: &Input) -> Result<BooleanBuffer> {
     let pairs = input.rows - 1;
     keys.try_fold(BooleanBuffer::new_unset(pairs), |changed, key| {
+        let column = key.as_column().filter(|_| key.ty.orders_as_integer()).map(|id| sorted.column(id));
+        if let Some(Data::Ints(ints, _)) = column.map(|column| column.data()) {
+            let differs = with_offsets!(&ints.offsets, codes => BooleanBuffer::collect_bool(pairs, |row| codes[row] != codes[row + 1]));
+            return Ok(&changed | &differs);
+        }
         let values = comparable(&input.evaluate(key)?, &key.ty)?;
         Ok(&changed | distinct(&values.slice(0, pairs), &values.slice(1, pairs))?.values())
     })

@@ -32,15 +32,24 @@ impl OpenFile {
         self.writer.bytes_written() as u64
     }
 
+    /// The bytes that it holds, yet to be sent.
+    pub fn unsent(&self) -> usize {
+        self.writer.inner().capacity()
+    }
+
     pub async fn append(&mut self, storage: &Storage, rows: usize, chunks: Vec<ArrowColumnChunk>) -> Result<()> {
         let mut group = self.writer.next_row_group().map_err(Error::internal)?;
         chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(&mut group)).map_err(Error::internal)?;
         group.close().map_err(Error::internal)?;
         self.rows += rows as u64;
         if self.writer.inner().len() >= PIECE_BYTES {
-            let upload = self.send(storage).await?;
-            self.upload = Some(upload);
+            self.unload(storage).await?;
         }
+        Ok(())
+    }
+
+    pub async fn unload(&mut self, storage: &Storage) -> Result<()> {
+        self.upload = Some(self.send(storage).await?);
         Ok(())
     }
 

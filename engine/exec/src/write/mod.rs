@@ -168,7 +168,8 @@ impl<'a> ParquetWriter<'a> {
     }
 
     fn reserve(&mut self) -> bool {
-        let held = self.unsorted.bytes + self.waiting_bytes + self.encoding_bytes;
+        let unsent: usize = self.open.iter().map(|(_, file)| file.unsent()).sum();
+        let held = self.unsorted.bytes + self.waiting_bytes + self.encoding_bytes + unsent;
         self.memory.resize_if_spare(held.saturating_sub(MIN_WAITING_BYTES))
     }
 
@@ -184,7 +185,10 @@ impl<'a> ParquetWriter<'a> {
         while let Some(group) = self.encoding.try_next().await? {
             self.store(group).await?;
         }
-        self.reserve();
+        if !self.reserve() {
+            try_join_all(self.open.iter_mut().map(|(_, file)| file.unload(self.storage))).await?;
+            self.reserve();
+        }
         Ok(())
     }
 

@@ -23,8 +23,8 @@ pub fn register(r: &mut Registry) {
     ] {
         r.scalar(signature, concatenate).lenient().prepare(deeper_type).alias("||");
     }
-    r.scalar("array_fill(anyelement, int4[]) -> anyarray", fill).lenient().prepare(filled_type);
-    r.scalar("array_fill(anyelement, int4[], int4[]) -> anyarray", fill).lenient().prepare(filled_type);
+    r.scalar("array_fill(anyelement, int4[]) -> anyarray", fill).lenient().prepare(filled_type).sized_by(1..2);
+    r.scalar("array_fill(anyelement, int4[], int4[]) -> anyarray", fill).lenient().prepare(filled_type).sized_by(1..2);
     r.scalar("trim_array(anyarray, int4) -> anyarray", |c| {
         c.map2(|mut items: Vec<Value>, count: i64| match usize::try_from(count) {
             Ok(count) if count <= items.len() => Ok(items.drain(..items.len() - count).collect::<Vec<_>>()),

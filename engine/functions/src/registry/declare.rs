@@ -5,6 +5,8 @@
 //! r.scalar("now() -> timestamptz", |c| c.map0(|| c.context.transaction_start())).stable();
 //! ```
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use oribi_types::{Field, Result, Type};
 
@@ -39,6 +41,7 @@ pub(super) struct Entry {
     pub volatility: Volatility,
     pub internal: bool,
     pub prints: bool,
+    pub sized_by: Range<usize>,
     pub prepare: Option<Prepare>,
     pub columns: Option<Columns>,
 }
@@ -115,6 +118,7 @@ impl Registry {
             volatility: Volatility::Immutable,
             internal: false,
             prints: false,
+            sized_by: 0..0,
             prepare: None,
             columns: None,
         })
@@ -154,6 +158,11 @@ impl<'a> Declared<'a> {
     /// Uses the text forms of its arguments, which it therefore gets in their [`Type::printed`] types.
     pub fn prints(self) -> Self {
         self.with(|entry| entry.prints = true)
+    }
+
+    /// The values of these arguments, however short, can make the result huge.
+    pub fn sized_by(self, arguments: Range<usize>) -> Self {
+        self.with(|entry| entry.sized_by = arguments)
     }
 
     /// Replaces the usual preparation, which casts each argument to its parameter's exact type (so a decimal to

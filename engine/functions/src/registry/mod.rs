@@ -160,6 +160,11 @@ impl Function {
         self.entry().strict
     }
 
+    /// Whether the value of this argument, however short, can make the result huge, as the count of `repeat` can.
+    pub fn is_sized_by(self, argument: usize) -> bool {
+        self.entry().sized_by.contains(&argument)
+    }
+
     pub fn volatility(self) -> Volatility {
         self.entry().volatility
     }

@@ -23,8 +23,8 @@ pub fn register(r: &mut Registry) {
     r.rewrite("||(text, anynonarray) -> text", on_text).stable();
     r.scalar("concat(variadic any) -> text", |c| concatenate(c, false)).lenient().stable().prints();
     r.scalar("concat_ws(text, variadic any) -> text", |c| concatenate(c, true)).lenient().stable().prints();
-    r.scalar("format(text) -> text", format).lenient().stable();
-    r.scalar("format(text, variadic any) -> text", format).lenient().stable().prints();
+    r.scalar("format(text) -> text", format).lenient().stable().sized_by(0..1);
+    r.scalar("format(text, variadic any) -> text", format).lenient().stable().prints().sized_by(0..usize::MAX);
 }
 
 /// Calls the overload of the same name that takes text.
@@ -109,7 +109,7 @@ fn format<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
                 ('L', value) => value.map_or_else(|| "NULL".to_owned(), |text| quote_literal(&text)),
                 (_, value) => value.unwrap_or_default(),
             };
-            if width == i32::MIN.into() {
+            if width == i64::from(i32::MIN) {
                 return Err(number_out_of_range());
             }
             let padding = (width.abs() - i64::from(length(&value))).max(0) as usize;

@@ -29,16 +29,17 @@ pub fn register(r: &mut Registry) {
         r.scalar(format!("gcd({ty}, {ty}) -> {ty}"), |c| c.map2(|a: i128, b: i128| fit(c, a.gcd(&b))));
         r.scalar(format!("lcm({ty}, {ty}) -> {ty}"), |c| c.map2(|a: i128, b: i128| fit(c, a.lcm(&b))));
     }
-    r.scalar("factorial(int8) -> numeric", |c| c.map1(Numeric::factorial));
+    r.scalar("factorial(int8) -> numeric", |c| c.map1(Numeric::factorial)).sized_by(0..1);
     r.scalar("gcd(numeric, numeric) -> numeric", |c| c.map2(|a: Numeric, b: Numeric| a.gcd(&b)));
     r.scalar("lcm(numeric, numeric) -> numeric", |c| c.map2(|a: Numeric, b: Numeric| a.lcm(&b)));
     r.scalar("div(numeric, numeric) -> numeric", |c| c.map2(|a: Numeric, b: Numeric| a.div_trunc(&b)));
     r.scalar("sqrt(numeric) -> numeric", |c| c.map1(|x: Numeric| x.sqrt()));
-    r.scalar("exp(numeric) -> numeric", |c| c.map1(|x: Numeric| x.exp()));
+    r.scalar("exp(numeric) -> numeric", |c| c.map1(|x: Numeric| x.exp())).sized_by(0..1);
     r.scalar("ln(numeric) -> numeric", |c| c.map1(|x: Numeric| x.ln()));
     r.scalar("log(numeric) -> numeric", |c| c.map1(|x: Numeric| x.log(&10.into()))).alias("log10");
     r.scalar("log(numeric, numeric) -> numeric", |c| c.map2(|base: Numeric, x: Numeric| x.log(&base)));
     r.scalar("power(numeric, numeric) -> numeric", |c| c.map2(|x: Numeric, y: Numeric| x.pow(&y)))
+        .sized_by(0..2)
         .alias("pow")
         .alias("^");
     r.scalar("scale(numeric) -> int4", |c| c.map1(|x: Numeric| x.is_finite().then(|| x.scale() as i32)));
@@ -55,8 +56,12 @@ pub fn register(r: &mut Registry) {
     })
     .prepare(rounding);
     for parameters in ["numeric", "numeric, int4"] {
-        r.scalar(format!("round({parameters}) -> numeric"), |c| at_known_scale(c, Numeric::round)).prepare(rounding);
-        r.scalar(format!("trunc({parameters}) -> numeric"), |c| at_known_scale(c, Numeric::trunc)).prepare(rounding);
+        r.scalar(format!("round({parameters}) -> numeric"), |c| at_known_scale(c, Numeric::round))
+            .prepare(rounding)
+            .sized_by(1..2);
+        r.scalar(format!("trunc({parameters}) -> numeric"), |c| at_known_scale(c, Numeric::trunc))
+            .prepare(rounding)
+            .sized_by(1..2);
     }
     r.scalar("ceil(numeric) -> numeric", |c| at_known_scale(c, |x, _| x.ceil())).prepare(rounding).alias("ceiling");
     r.rewrite("floor(numeric) -> numeric", floor);

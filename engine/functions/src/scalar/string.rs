@@ -62,10 +62,11 @@ pub fn register(r: &mut Registry) {
         c.map2(|text: &str, times: i32| {
             allowance.spend(text.len() * times.max(0) as usize).map(|()| text.repeat(times.max(0) as usize))
         })
-    });
+    })
+    .sized_by(1..2);
     for parameters in ["text, int4", "text, int4, text"] {
-        r.scalar(format!("lpad({parameters}) -> text"), |c| pad(c, true));
-        r.scalar(format!("rpad({parameters}) -> text"), |c| pad(c, false));
+        r.scalar(format!("lpad({parameters}) -> text"), |c| pad(c, true)).sized_by(1..2);
+        r.scalar(format!("rpad({parameters}) -> text"), |c| pad(c, false)).sized_by(1..2);
     }
     r.scalar("overlay(text, text, int4) -> text", overlay);
     r.scalar("overlay(text, text, int4, int4) -> text", overlay);

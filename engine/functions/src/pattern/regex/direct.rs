@@ -98,7 +98,8 @@ impl Direct {
             let start = steps.len();
             flatten(piece, &mut steps).filter(|()| has_one_choice(&steps[start..], piece.preference))?;
         }
-        let settled: Vec<_> = (0..steps.len()).map(|at| steps[at].greed().is_some() && is_settled(&steps[at..])).collect();
+        let settled: Vec<_> =
+            (0..steps.len()).map(|at| steps[at].greed().is_some() && is_settled(&steps[at..])).collect();
         Some(Direct(steps.into_iter().zip(settled).collect()))
     }
 
@@ -165,7 +166,12 @@ impl Search<'_> {
         at == self.end
     }
 
-    fn try_each(&mut self, mut ends: impl DoubleEndedIterator<Item = usize>, greedy: bool, rest: &[(Step, bool)]) -> bool {
+    fn try_each(
+        &mut self,
+        mut ends: impl DoubleEndedIterator<Item = usize>,
+        greedy: bool,
+        rest: &[(Step, bool)],
+    ) -> bool {
         while let Some(at) = if greedy { ends.next_back() } else { ends.next() } {
             let Some(tries_left) = self.tries_left.checked_sub(1) else { break };
             self.tries_left = tries_left;

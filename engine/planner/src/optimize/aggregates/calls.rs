@@ -69,9 +69,11 @@ impl Calls<'_> {
                 Expr::call("/", vec![sum.cast(&Type::Numeric), count.cast(&Type::Numeric)])
             }
             "var_pop" | "var_samp" | "variance" | "stddev_pop" | "stddev_samp" | "stddev"
-                if !original.distinct && argument.ty.as_decimal().is_some_and(|(digits, _)| digits <= SQUARED_DIGITS) =>
+                if !original.distinct
+                    && argument.ty.as_decimal().is_some_and(|(digits, _)| digits <= SQUARED_DIGITS) =>
             {
-                let value = if argument.ty.is_integer() { argument.clone().cast(&Type::Int8) } else { argument.clone() };
+                let value =
+                    if argument.ty.is_integer() { argument.clone().cast(&Type::Int8) } else { argument.clone() };
                 let square = Expr::call("*", vec![value.clone(), value.clone()])?;
                 let count = self.result(like_original("count", vec![argument])?)?;
                 let sum = self.result(like_original("sum", vec![value])?)?;
