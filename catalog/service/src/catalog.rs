@@ -4,13 +4,17 @@ use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use bytes::Bytes;
+use futures::StreamExt;
 use oribi_snapshot::{Change, Definition, Delta, Discovered, External, Object, Oid, Premise, Snapshot};
 use oribi_storage::Storage;
 use oribi_types::{Result, Value, bail, error};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 use tempfile::TempDir;
+use uuid::Uuid;
 
+use crate::lease::{Leases, Peers};
 use crate::log::{Log, replay};
 use crate::{ExternalSource, Lake, Temporary, Transaction};
 
@@ -27,6 +31,10 @@ pub struct Catalog {
     pub(crate) storage: Arc<Storage>,
     /// Absent when nothing is to be stored.
     log: Option<Log>,
+    /// Only a remote warehouse has them: a look at the tail of a local log is one system call.
+    pub(crate) leases: Option<Leases>,
+    /// Set once this process is a node of a cluster.
+    pub(crate) peers: OnceLock<Arc<dyn Peers>>,
     /// Holds the files of a catalog that has no warehouse.
     scratch: Scratch,
     state: Mutex<State>,
@@ -83,7 +91,10 @@ impl Catalog {
         };
         VERSION.set(snapshot.version() as i64);
         let state = State { snapshot: Arc::new(snapshot), sources_changed: 0, discovered_at: None, stale: Vec::new() };
+        let remote = Some(state.snapshot.warehouse()).filter(|url| !oribi_storage::is_local(url));
         let catalog = Catalog {
+            leases: remote.map(|warehouse| Leases::new(storage.clone(), warehouse)),
+            peers: OnceLock::new(),
             lake,
             storage,
             log,
@@ -104,8 +115,24 @@ impl Catalog {
 
     /// The newest version, with every commit that any process has acknowledged.
     pub async fn snapshot(&self) -> Result<Arc<Snapshot>> {
-        self.catch_up().await?;
+        if !self.leases.as_ref().is_some_and(Leases::is_held) {
+            self.catch_up().await?;
+        }
         Ok(self.discover().await)
+    }
+
+    /// Tells its warehouse from any other.
+    pub fn id(&self) -> Uuid {
+        self.log.as_ref().map_or(Uuid::nil(), |log| log.id)
+    }
+
+    /// Takes a record that another node has committed. Once this returns, no statement begins on an older version.
+    pub async fn receive(&self, version: u64, record: &Bytes) -> Result<()> {
+        match &self.log {
+            Some(log) if version == self.newest().version() + 1 => self.publish(&log.read(version, record)?, true),
+            _ if version <= self.newest().version() => Ok(()),
+            _ => self.catch_up().await,
+        }
     }
 
     pub async fn begin(self: &Arc<Self>, temporary: &Temporary) -> Result<Transaction> {
@@ -126,37 +153,47 @@ impl Catalog {
         self.state.lock().snapshot.clone()
     }
 
-    /// Makes `changes`, which were made on `base`, the next version.
+    /// Makes `changes`, which were made on `base`, the next version, and returns once no process can miss it.
     pub(crate) async fn commit(
         self: &Arc<Self>,
         base: &Snapshot,
         changes: Vec<Change>,
         premises: &[Premise],
     ) -> Result<()> {
+        let (version, record) = self.append(base, changes, premises).await?;
+        if self.claim_checkpoint() {
+            let catalog = self.clone();
+            tokio::spawn(async move { catalog.checkpoint().await });
+        }
+        let receipts = self.peers.get().map(|peers| peers.push(version, record));
+        if let Some(leases) = &self.leases {
+            leases.outlast(futures::stream::iter(receipts).flatten()).await;
+        }
+        Ok(())
+    }
+
+    /// Gives the new version and its record.
+    async fn append(&self, base: &Snapshot, changes: Vec<Change>, premises: &[Premise]) -> Result<(u64, Bytes)> {
         let _turn = self.committing.lock().await;
         let mut delta = Delta { version: 0, time: 0, changes };
         for _ in 0..MAX_COMMIT_ATTEMPTS {
             let newest = self.newest();
             (delta.version, delta.time) = (newest.version() + 1, now());
             newest.rebase(base, &mut delta, premises)?;
-            let stored = match &self.log {
+            let record = match &self.log {
                 Some(log) => log.append(&delta).await?,
-                None => true,
+                None => Some(Bytes::new()),
             };
-            if stored {
+            if let Some(record) = record {
                 self.publish(&delta, false)?;
-                if self.claim_checkpoint() {
-                    let catalog = self.clone();
-                    tokio::spawn(async move { catalog.checkpoint().await });
-                }
-                return Ok(());
+                return Ok((delta.version, record));
             }
             self.catch_up().await?;
         }
         bail!(SerializationFailure, "other processes won the race to commit {MAX_COMMIT_ATTEMPTS} times")
     }
 
-    async fn catch_up(&self) -> Result<()> {
+    pub(crate) async fn catch_up(&self) -> Result<()> {
         let Some(log) = &self.log else { return Ok(()) };
         log.read_after(self.newest().version(), |delta| self.publish(&delta, true)).await
     }

@@ -3,6 +3,7 @@
 mod catalog;
 pub mod footer;
 mod lake;
+mod lease;
 mod log;
 mod transaction;
 mod vacuum;
@@ -10,4 +11,5 @@ mod vacuum;
 pub use catalog::Catalog;
 pub use footer::{Footer, Footers};
 pub use lake::{ExternalSource, Lake, LakeTable, LakeTables};
+pub use lease::Peers;
 pub use transaction::{Savepoint, Temporary, Transaction, new_part_id};

@@ -10,6 +10,7 @@ use oribi_snapshot::{Change, Delta, Snapshot};
 use oribi_storage::{Storage, is_local, join};
 use oribi_types::{Error, Result, SqlState, bail, error};
 use parking_lot::Mutex;
+use uuid::Uuid;
 
 /// The most records fetched at once by a reader that is behind.
 const MAX_READ_AHEAD: u64 = 32;
@@ -21,6 +22,8 @@ const RECORD_OVERHEAD: u64 = 16 << 10;
 pub(crate) struct Log {
     storage: Arc<Storage>,
     warehouse: String,
+    /// That of the first record, and so of the warehouse.
+    pub id: Uuid,
     backlog: Mutex<Backlog>,
 }
 
@@ -36,7 +39,7 @@ struct Backlog {
 impl Log {
     /// Opens a warehouse, or creates it, and gives its last checkpoint.
     pub async fn open(storage: Arc<Storage>, warehouse: &str, now: i64) -> Result<(Log, Snapshot)> {
-        let log = Log { storage, warehouse: warehouse.into(), backlog: Mutex::default() };
+        let mut log = Log { storage, warehouse: warehouse.into(), id: Uuid::nil(), backlog: Mutex::default() };
         let (first, checkpoint_url) = (log.record_url(1), log.checkpoint_url());
         let checkpoint = log.storage.get(&checkpoint_url).await?;
         let mut bytes = log.storage.get(&first).await?;
@@ -45,14 +48,15 @@ impl Log {
             bytes = log.storage.get(&first).await?;
         }
         let bytes = bytes.ok_or_else(|| error!(DataCorrupted, "the catalog file \"{first}\" is missing"))?;
-        let mut delta = record::decode(&bytes, &first)?;
+        let mut delta;
+        (log.id, delta) = record::decode(&bytes, &first)?;
         if log.storage.put_if_absent(&first, bytes).await? {
             bail!(FeatureNotSupported, "\"{warehouse}\" cannot be a warehouse: its store ignores create-only writes");
         }
         if let Some(bytes) = checkpoint {
             log.backlog.lock().checkpoint_bytes = bytes.len() as u64;
             let hint = "Delete it, and the catalog is rebuilt from the log.";
-            delta = record::decode(&bytes, &checkpoint_url)
+            (_, delta) = record::decode(&bytes, &checkpoint_url)
                 .map_err(|error| if error.state == SqlState::DataCorrupted { error.with_hint(hint) } else { error })?;
         }
         let snapshot = replay(&Snapshot::empty(warehouse), &delta)?;
@@ -69,22 +73,28 @@ impl Log {
         }
         loop {
             let urls: Vec<_> = (next..next + ahead).map(|version| self.record_url(version)).collect();
-            for (url, bytes) in urls.iter().zip(try_join_all(urls.iter().map(|url| self.storage.get(url))).await?) {
+            for bytes in try_join_all(urls.iter().map(|url| self.storage.get(url))).await? {
                 let Some(bytes) = bytes else { return Ok(()) };
-                let delta = record::decode(&bytes, url)?;
-                if delta.version != next {
-                    bail!(DataCorrupted, "the catalog file \"{url}\" holds version {}", delta.version);
-                }
-                self.count(&bytes);
-                accept(delta)?;
+                accept(self.read(next, &bytes)?)?;
                 next += 1;
             }
             ahead = (ahead * 2).min(MAX_READ_AHEAD);
         }
     }
 
-    /// Whether `delta` became the record of its version. If not, another writer's did.
-    pub async fn append(&self, delta: &Delta) -> Result<bool> {
+    /// The delta in the record of `version`.
+    pub fn read(&self, version: u64, record: &Bytes) -> Result<Delta> {
+        let url = self.record_url(version);
+        let (_, delta) = record::decode(record, &url)?;
+        if delta.version != version {
+            bail!(DataCorrupted, "the catalog file \"{url}\" holds version {}", delta.version);
+        }
+        self.count(record);
+        Ok(delta)
+    }
+
+    /// Gives the record if `delta` became that of its version. If not, another writer's did.
+    pub async fn append(&self, delta: &Delta) -> Result<Option<Bytes>> {
         let (url, bytes) = (self.record_url(delta.version), record::encode(delta)?);
         // A record that could not be read back, as one nested too deeply, would end the log for good.
         record::decode(&bytes, &url)
@@ -106,7 +116,7 @@ impl Log {
         if ours {
             self.count(&bytes);
         }
-        Ok(ours)
+        Ok(ours.then_some(bytes))
     }
 
     /// Whether the caller should write a checkpoint now.

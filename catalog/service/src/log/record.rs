@@ -33,7 +33,8 @@ pub fn encode(delta: &Delta) -> Result<Bytes> {
     Ok(bytes.into())
 }
 
-pub fn decode(bytes: &[u8], url: &str) -> Result<Delta> {
+/// Gives the record's id too.
+pub fn decode(bytes: &[u8], url: &str) -> Result<(Uuid, Delta)> {
     let damaged = |cause: String| error!(DataCorrupted, "the catalog file \"{url}\" is damaged").with_detail(cause);
     let unreadable = |cause: serde_json::Error| damaged(cause.to_string());
     let (header, body) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').map_or(0, |end| end + 1));
@@ -48,5 +49,5 @@ pub fn decode(bytes: &[u8], url: &str) -> Result<Delta> {
     if header.crc32 != crc32fast::hash(body) {
         return Err(damaged("Its checksum does not match.".into()));
     }
-    serde_json::from_slice(body).map_err(unreadable)
+    Ok((header.id, serde_json::from_slice(body).map_err(unreadable)?))
 }
