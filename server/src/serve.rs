@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use oribi_session::{Config, DATABASE, Engine, SUPERUSER};
+use oribi_session::{ClusterConfig, ClusterSecret, Config, DATABASE, DEFAULT_GROUP, Engine, SUPERUSER};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -17,10 +17,6 @@ use crate::protocol::{Authenticator, Server};
 use crate::{http, tls};
 
 pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: Option<&str>) -> Result<ExitCode> {
-    ensure!(
-        options.cluster_listen.is_none() && options.group == "default",
-        "clusters are not supported yet; start without --cluster-listen and --group"
-    );
     // Whatever can be refused at once is, before the lake is read.
     let listener = listen(&options.listen, "--listen").await?;
     let http_listener = listen(&options.http, "--http").await?;
@@ -30,6 +26,7 @@ pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: O
         refresh_interval: Some(options.refresh_interval).filter(|interval| !interval.is_zero()),
         max_connections: options.max_connections.get(),
         pools: options.pool.clone(),
+        cluster: cluster(&options).await?,
         ..options.engine.config(locations, Some(options.warehouse.clone()))
     };
     let engine = progress::during("Finding tables", Engine::open(config)).await?;
@@ -59,6 +56,22 @@ pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: O
     }
     engine.shut_down().await;
     Ok(ExitCode::SUCCESS)
+}
+
+async fn cluster(options: &ServerOptions) -> Result<Option<ClusterConfig>> {
+    let Some(address) = &options.cluster_listen else {
+        let is_plain = options.group == DEFAULT_GROUP && options.cluster_advertise.is_none();
+        ensure!(is_plain, "--group and --cluster-advertise need --cluster-listen");
+        return Ok(None);
+    };
+    Ok(Some(ClusterConfig {
+        secret: ClusterSecret::from_environment()?,
+        listener: listen(address, "--cluster-listen").await?,
+        advertise: options.cluster_advertise.clone(),
+        group: options.group.clone(),
+        cache_folder: options.engine.cache_folders().remove(0),
+        cost_per_thread: options.cost_per_thread,
+    }))
 }
 
 async fn reload(mut hangup: Signal, engine: Arc<Engine>) {

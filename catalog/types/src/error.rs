@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use arrow::error::ArrowError;
+use serde::{Deserialize, Serialize};
 
 use crate::Type;
 
@@ -26,11 +27,11 @@ macro_rules! bail {
 }
 
 /// Boxed, so that a `Result` of a small value still fits in registers.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Error(Box<Report>);
 
 /// What the client is told.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub state: SqlState,
     pub message: String,
@@ -142,7 +143,7 @@ impl From<ArrowError> for Error {
 macro_rules! sql_states {
     ($($code:literal $name:ident,)+) => {
         /// The conditions of PostgreSQL's "Error Codes" appendix that Oribi raises.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
         pub enum SqlState { $($name,)+ }
 
         impl SqlState {
@@ -265,6 +266,7 @@ sql_states! {
     "57P01" AdminShutdown,
     "57P03" CannotConnectNow,
     "57P05" IdleSessionTimeout,
+    "58000" SystemError,
     "58030" IoError,
     "58P01" UndefinedFile,
     "72000" SnapshotTooOld,

@@ -8,7 +8,9 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use futures::future::{OptionFuture, join};
 use oribi_catalog::{Catalog, Footers, Lake};
+use oribi_cluster::Cluster;
 use oribi_exec::Executor;
 use oribi_snapshot::{DEFAULT_NAME, Oid, Privilege};
 use oribi_storage::Storage;
@@ -39,6 +41,8 @@ pub struct Config {
     pub refresh_interval: Option<Duration>,
     pub max_connections: usize,
     pub pools: Vec<Pool>,
+    /// With this, the engine joins the others on its warehouse.
+    pub cluster: Option<oribi_cluster::Config>,
 }
 
 /// A client whose password has been checked.
@@ -78,7 +82,8 @@ impl Verifier {
 pub struct Engine {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) footers: Arc<Footers>,
-    pub(crate) executor: Executor,
+    pub(crate) executor: Arc<Executor>,
+    pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) admission: Arc<Admission>,
     /// Held while inline rows are moved to a file.
     pub(crate) settling: tokio::sync::Mutex<()>,
@@ -114,11 +119,18 @@ impl Engine {
             let locations = config.locations.join(", ");
             tracing::warn!("no tables in {locations} yet: a table is a NAME.parquet file or a NAME/ folder of them");
         }
-        Ok(Arc::new(Engine {
-            catalog: Catalog::open(lake, storage, config.warehouse.as_deref()).await?,
-            executor: Executor::new(oribi_exec::Config { threads, memory, spill_folders }, footers.clone())?,
+        let catalog = Catalog::open(lake, storage.clone(), config.warehouse.as_deref()).await?;
+        let executor = Arc::new(Executor::new(oribi_exec::Config { threads, memory, spill_folders }, footers.clone())?);
+        let cluster = match config.cluster {
+            Some(config) => Some(Cluster::start(config, catalog.clone(), storage, executor.clone(), memory).await?),
+            None => None,
+        };
+        let engine = Arc::new(Engine {
+            catalog,
+            executor,
             footers,
-            admission: Admission::new(config.pools, threads, memory),
+            admission: Admission::new(config.pools, threads, memory, cluster.clone()),
+            cluster,
             settling: Default::default(),
             started: backend::now(),
             system_tables: system::Cache::default(),
@@ -127,7 +139,11 @@ impl Engine {
             next_pid: AtomicI32::new(1),
             backends: watch::Sender::default(),
             draining: watch::Sender::default(),
-        }))
+        });
+        if let Some(cluster) = &engine.cluster {
+            cluster.join().await?;
+        }
+        Ok(engine)
     }
 
     /// Replaces the admission pools while queries run.
@@ -210,8 +226,14 @@ impl Engine {
         _ = self.draining.subscribe().wait_for(|&draining| draining).await;
     }
 
-    /// Refuses logins, ends each session once it is outside a transaction, and waits until none is left.
+    /// Takes no new work, and waits for its sessions and for what other nodes' queries run here.
     pub async fn drain(&self) {
+        let cluster = OptionFuture::from(self.cluster.as_deref().map(Cluster::drain));
+        tokio::join!(self.drain_sessions(), cluster);
+    }
+
+    /// Refuses logins, ends each session once it is outside a transaction, and waits until none is left.
+    async fn drain_sessions(&self) {
         self.draining.send_replace(true);
         _ = self.backends.subscribe().wait_for(BTreeMap::is_empty).await;
     }
@@ -219,6 +241,7 @@ impl Engine {
     /// Ends every session now.
     pub async fn shut_down(&self) {
         self.backends().iter().for_each(|backend| backend.terminate(shutting_down()));
-        _ = tokio::time::timeout(SHUTDOWN_GRACE, self.drain()).await;
+        let cluster = OptionFuture::from(self.cluster.as_deref().map(Cluster::leave));
+        _ = tokio::time::timeout(SHUTDOWN_GRACE, join(self.drain_sessions(), cluster)).await;
     }
 }

@@ -48,7 +48,7 @@ impl Job<'_> {
     }
 
     pub fn plan(&self, query: BoundQuery) -> Result<Arc<Fragment>> {
-        optimize(query, self.parameters, &self.facts.values.plan, &self.engine.executor, &self.context).map(Arc::new)
+        optimize(query, self.parameters, &self.facts.values.plan, &*self.engine.executor, &self.context).map(Arc::new)
     }
 
     pub fn start(&self, fragment: Arc<Fragment>) -> Run {

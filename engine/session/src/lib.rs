@@ -34,6 +34,7 @@ pub use backend::Backend;
 pub use client::{Argument, Cells, Client, ResultColumn, Rows, Severity};
 pub use engine::{Config, Engine, Login, Verifier};
 pub use extended::Progress;
+pub use oribi_cluster::{Config as ClusterConfig, DEFAULT_GROUP, Secret as ClusterSecret};
 pub use oribi_snapshot::{DEFAULT_NAME as DATABASE, DEFAULT_NAME as SUPERUSER};
 pub use session::Session;
 pub use transaction::TransactionStatus;

@@ -20,6 +20,7 @@ pub struct Metrics {
     duration: Histogram,
     running: IntGauge,
     pub queued: IntGauge,
+    pub queued_cost: prometheus::IntGaugeVec,
     pub connections: IntGauge,
 }
 
@@ -28,7 +29,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| register().expect("metr
 fn register() -> prometheus::Result<Metrics> {
     let total = register_int_counter_vec!("oribi_queries_total", "Statements that have ended.", &["state"])?;
     let buckets = exponential_buckets(0.001, 2.0, 20)?;
-    prometheus::register_int_gauge!("oribi_cluster_nodes", "Nodes that take queries, this one included.")?.set(1);
+    LazyLock::force(&oribi_cluster::NODES);
     Ok(Metrics {
         finished: total.with_label_values(&["finished"]),
         failed: total.with_label_values(&["failed"]),
@@ -36,6 +37,11 @@ fn register() -> prometheus::Result<Metrics> {
         duration: register_histogram!("oribi_query_duration_seconds", "How long statements took.", buckets)?,
         running: register_int_gauge!("oribi_queries_running", "Statements that are running.")?,
         queued: register_int_gauge!("oribi_queries_queued", "Statements that wait for admission.")?,
+        queued_cost: prometheus::register_int_gauge_vec!(
+            "oribi_queued_cost",
+            "The processing cost of the statements that wait here, by the executor group that suits them.",
+            &["group"]
+        )?,
         connections: register_int_gauge!("oribi_connections", "Sessions that are logged in.")?,
     })
 }

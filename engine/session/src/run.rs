@@ -50,7 +50,7 @@ impl Run {
 
     async fn start(&mut self) -> Result<()> {
         let (engine, backend) = (&self.facts.session.engine, &self.facts.session.backend);
-        self.demand = engine.admission.history.demand(&self.fragment.plan);
+        self.demand = engine.admission.demand(&self.fragment.plan);
         if let Some(demand) = &self.demand {
             let pool = engine.admission.pool(&self.facts)?;
             self.ticket = Some(engine.admission.admit(&pool, demand, backend).await?);

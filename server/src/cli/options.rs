@@ -139,11 +139,17 @@ pub struct ServerOptions {
     /// SIGHUP reads the pools of the --config file again
     #[arg(long, env = "ORIBI_POOL", value_name = "NAME:LIMITS")]
     pub pool: Vec<Pool>,
-    /// Join the cluster of nodes that share this warehouse (not supported yet)
+    /// Join the cluster of nodes that share this warehouse, and listen for them here. Needs ORIBI_CLUSTER_SECRET
     #[arg(long, env = "ORIBI_CLUSTER_LISTEN", value_name = "ADDR")]
     pub cluster_listen: Option<String>,
+    /// Where other nodes reach this one, if not at --cluster-listen
+    #[arg(long, env = "ORIBI_CLUSTER_ADVERTISE", value_name = "HOST[:PORT]")]
+    pub cluster_advertise: Option<String>,
+    /// The most processing cost for each of its threads that a group takes when there is a larger one
+    #[arg(long, env = "ORIBI_COST_PER_THREAD", value_name = "COST", default_value = "100000000")]
+    pub cost_per_thread: u64,
     /// This node's executor group within a cluster
-    #[arg(long, env = "ORIBI_GROUP", value_name = "NAME", default_value = "default")]
+    #[arg(long, env = "ORIBI_GROUP", value_name = "NAME", default_value = oribi_session::DEFAULT_GROUP)]
     pub group: String,
     #[command(flatten)]
     pub engine: EngineOptions,
@@ -197,6 +203,7 @@ impl EngineOptions {
             refresh_interval: None,
             max_connections: 1,
             pools: Vec::new(),
+            cluster: None,
         }
     }
 }

@@ -3,10 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 
+use oribi_cluster::DEFAULT_GROUP;
 use oribi_planner::optimize::cost;
 use oribi_planner::plan::{Node, Plan};
 use oribi_snapshot::TableData;
 use quick_cache::sync::Cache;
+
+use super::Admission;
 
 /// In the planner's units, which take a nanosecond or two each.
 const SHORT_COST: f64 = 2e7;
@@ -17,6 +20,8 @@ const REMEMBERED_SHAPES: usize = 4096;
 pub struct Demand {
     pub memory: u64,
     pub is_short: bool,
+    /// The executor group that suits it, and the processing cost that it would bring there.
+    pub(super) load: (String, f64),
     shape: u64,
     estimate: f64,
 }
@@ -30,7 +35,7 @@ impl Default for History {
     }
 }
 
-impl History {
+impl Admission {
     /// `None` for a small query of the catalog alone, which must answer when every pool is full.
     pub fn demand(&self, plan: &Plan) -> Option<Demand> {
         let (mut hasher, mut reads_files) = (DefaultHasher::new(), false);
@@ -43,11 +48,17 @@ impl History {
             }
         });
         let (shape, estimate) = (hasher.finish(), cost::memory(plan) + BASE_MEMORY);
-        let memory = (estimate * self.0.get(&shape).unwrap_or(1.0)) as u64;
-        let is_short = cost::total(plan) < SHORT_COST;
-        (reads_files || !is_short).then_some(Demand { memory, is_short, shape, estimate })
+        let memory = (estimate * self.history.0.get(&shape).unwrap_or(1.0)) as u64;
+        let cost = cost::total(plan);
+        let is_short = cost < SHORT_COST;
+        (reads_files || !is_short).then(|| {
+            let group = self.cluster.as_ref().map_or_else(|| DEFAULT_GROUP.into(), |cluster| cluster.choose(plan).name);
+            Demand { memory, is_short, load: (group, cost), shape, estimate }
+        })
     }
+}
 
+impl History {
     pub fn record(&self, demand: &Demand, peak_memory: u64) {
         self.0.insert(demand.shape, (peak_memory as f64 + BASE_MEMORY) / demand.estimate);
     }

@@ -32,6 +32,11 @@ impl Pool {
         let (name, queue, wait) = (name.to_owned(), DEFAULT_QUEUE, DEFAULT_WAIT);
         Pool { name, running: None, short: None, memory: None, queue, wait, roles: Vec::new() }
     }
+
+    /// Whether it has limits that hold for a whole cluster. Those that are left out follow from each node's size.
+    pub(super) fn has_shared_limits(&self) -> bool {
+        self.running.is_some() || self.short.is_some() || self.memory.is_some() || self.queue != DEFAULT_QUEUE
+    }
 }
 
 impl FromStr for Pool {
