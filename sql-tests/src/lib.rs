@@ -6,6 +6,7 @@
 
 pub mod answer;
 mod client;
+mod cluster;
 mod environment;
 pub mod generator;
 pub mod http;
@@ -19,9 +20,10 @@ mod trial;
 pub mod workload;
 
 pub use client::{Client, Row, Rows, SqlError};
+pub use cluster::{CLUSTER_SECRET, Cluster};
 pub use environment::{oribi_binary, output_of, python, shared_folder, source_folder};
 pub use libtest_mimic::Trial;
 pub use mode::Mode;
 pub use postgres::Postgres;
 pub use server::{PASSWORD, Server, ServerBuilder};
-pub use trial::{trial, trial_if_shared};
+pub use trial::{eventually, trial, trial_if_shared};

@@ -10,6 +10,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use libtest_mimic::{Completion, Trial};
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rand::rngs::StdRng;
@@ -19,6 +20,7 @@ use tempfile::TempDir;
 use crate::ServerBuilder;
 use crate::environment::cache_folder;
 use crate::http::{Listener, Message, Sender};
+use crate::trial::failure;
 
 pub const BUCKET: &str = "lake";
 pub const ACCESS_KEY: &str = "test-access-key";
@@ -48,6 +50,14 @@ pub fn program() -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = [cache_folder().join("seaweedfs/bin")].into_iter().chain(std::env::split_paths(&path));
     folders.map(|folder| folder.join("weed")).find(|program| program.is_file())
+}
+
+/// A test with an S3 server of its own, which is skipped when SeaweedFS is absent.
+pub fn trial(name: impl Into<String>, test: impl FnOnce(&S3) -> Result<()> + Send + 'static) -> Trial {
+    Trial::ignorable_test(name, move || match program() {
+        Some(program) => S3::start(&program).and_then(|s3| test(&s3)).map(|()| Completion::Completed).map_err(failure),
+        None => Ok(Completion::ignored_with("SeaweedFS is not installed")),
+    })
 }
 
 /// Points a server at the S3 endpoint on this port.
@@ -99,6 +109,15 @@ impl S3 {
 
     pub fn delete(&self, key: &str) -> Result<()> {
         self.send("DELETE", key, Vec::new())
+    }
+
+    /// The first thousand keys that begin with `prefix`.
+    pub fn list(&self, prefix: &str) -> Result<Vec<String>> {
+        let path = format!("/{BUCKET}?list-type=2&prefix={}", utf8_percent_encode(prefix, NON_ALPHANUMERIC));
+        let response = self.sender.send(&Message::request("GET", self.port(), &path, Vec::new()))?;
+        ensure!(response.subject() == "200", "listing {prefix}: {}", response.start);
+        let page = String::from_utf8(response.body)?;
+        Ok(page.split("<Key>").skip(1).filter_map(|rest| Some(rest.split_once("</Key>")?.0.to_owned())).collect())
     }
 
     /// Copies a file, or a folder and all under it.

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 use tokio_postgres::Config;
 
-use crate::{Client, Mode, SqlError, oribi_binary};
+use crate::{Client, Mode, SqlError, oribi_binary, output_of};
 
 /// The superuser's password.
 pub const PASSWORD: &str = "test-password";
@@ -26,7 +26,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 pub struct ServerBuilder {
     arguments: Vec<OsString>,
     environment: Vec<(OsString, OsString)>,
-    warehouse: Option<OsString>,
+    pub(crate) warehouse: Option<OsString>,
 }
 
 impl ServerBuilder {
@@ -172,6 +172,11 @@ impl Server {
 
     /// Checks what must hold after any test: nothing panicked, and no memory is still reserved.
     pub fn finish(self) -> Result<()> {
+        self.check_idle()
+    }
+
+    /// As [`finish`](Self::finish), for a server that goes on.
+    pub fn check_idle(&self) -> Result<()> {
         let log = self.log();
         if let Some(panic) = log.find("panicked at") {
             bail!("the server {}", log[panic..].lines().take(2).collect::<Vec<_>>().join(" "));
@@ -192,6 +197,11 @@ impl Server {
         // Both fail only if the process is already gone.
         let _ = self.process.kill();
         let _ = self.process.wait();
+    }
+
+    /// Sends a signal, named as `kill` names it: `TERM`, or `STOP` and `CONT` to pause and resume.
+    pub fn signal(&self, name: &str) -> Result<()> {
+        output_of(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.pid())])).map(drop)
     }
 
     /// Kills the process and starts another on the same files, with new ports.

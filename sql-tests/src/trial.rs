@@ -1,11 +1,14 @@
 //! Named tests.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use libtest_mimic::{Completion, Failed, Trial};
 
 use crate::shared_folder;
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn trial(name: impl Into<String>, test: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
     Trial::test(name, || test().map_err(failure))
@@ -24,7 +27,17 @@ pub fn trial_if_shared(
     })
 }
 
-fn failure(error: anyhow::Error) -> Failed {
+/// Waits until `holds`, and fails if that takes too long.
+pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        ensure!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+pub(crate) fn failure(error: anyhow::Error) -> Failed {
     format!("{error:#}").into()
 }
 

@@ -2,6 +2,7 @@
 
 mod binding;
 mod clients;
+mod cluster;
 mod conformance;
 mod generated;
 mod lake;
@@ -49,6 +50,7 @@ fn main() -> Result<ExitCode> {
     if !options.record {
         trials.extend(binding::trials());
         trials.extend(clients::trials());
+        trials.extend(cluster::trials(&options));
         trials.extend(server::trials());
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));

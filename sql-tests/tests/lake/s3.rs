@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use libtest_mimic::Completion;
 use oribi_sql_tests::answer::{Agreement, compare, same_as_peer};
 use oribi_sql_tests::s3::{self, BUCKET, Proxy, S3};
 use oribi_sql_tests::workload::{Layout, tpch};
@@ -20,19 +19,10 @@ const LONG_LISTING: usize = 1200;
 
 /// Starting SeaweedFS takes seconds, so a trial is several checks of one.
 pub fn trials() -> Vec<Trial> {
-    let with_s3 = |name: &str, test: fn(&S3) -> Result<()>| {
-        Trial::ignorable_test(name, move || match s3::program() {
-            None => Ok(Completion::ignored_with("SeaweedFS is not installed")),
-            Some(program) => match S3::start(&program).and_then(|s3| test(&s3)) {
-                Ok(()) => Ok(Completion::Completed),
-                Err(error) => Err(format!("{error:#}").into()),
-            },
-        })
-    };
     vec![
-        with_s3("lake/s3/folders", |s3| all([awkward_tables(s3), long_listing(s3), changed_files(s3), secrets(s3)])),
-        with_s3("lake/s3/tpch", |s3| Tpch::upload(s3, tpch::WORKLOAD.test_scale)?.check()),
-        with_s3("lake/s3/scale_1", |s3| Tpch::upload(s3, 1.0)?.check()).with_ignored_flag(true),
+        s3::trial("lake/s3/folders", |s3| all([awkward_tables(s3), long_listing(s3), changed_files(s3), secrets(s3)])),
+        s3::trial("lake/s3/tpch", |s3| Tpch::upload(s3, tpch::WORKLOAD.test_scale)?.check()),
+        s3::trial("lake/s3/scale_1", |s3| Tpch::upload(s3, 1.0)?.check()).with_ignored_flag(true),
     ]
 }
 

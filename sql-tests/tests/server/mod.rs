@@ -33,14 +33,14 @@ fn signal(server: &Server, name: &str) -> Result<()> {
 }
 
 /// A statement that another session is running.
-struct Background {
+pub struct Background {
     pid: String,
     thread: JoinHandle<String>,
 }
 
 impl Background {
     /// Returns once `watcher` sees it running or, given a `wait_event`, waiting for that.
-    fn start(client: Client, sql: &'static str, watcher: &Client, wait_event: &str) -> Result<Background> {
+    pub fn start(client: Client, sql: &'static str, watcher: &Client, wait_event: &str) -> Result<Background> {
         let pid = client.value("SELECT pg_backend_pid()")?;
         let thread = thread::spawn(move || client.query(sql).map_or_else(|error| error.code, |_| "ok".to_owned()));
         let shown = format!("SELECT state || ':' || coalesce(wait_event, '') FROM pg_stat_activity WHERE pid = {pid}");
@@ -48,14 +48,14 @@ impl Background {
         Ok(Background { pid, thread })
     }
 
-    fn cancel(self, by: &Client) -> Result<()> {
+    pub fn cancel(self, by: &Client) -> Result<()> {
         by.execute(&format!("SELECT pg_cancel_backend({})", self.pid))?;
         ensure!(self.outcome() == "57014");
         Ok(())
     }
 
     /// `ok`, or the SQLSTATE.
-    fn outcome(self) -> String {
+    pub fn outcome(self) -> String {
         self.thread.join().expect("the client does not panic")
     }
 }
