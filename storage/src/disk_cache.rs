@@ -84,6 +84,7 @@ impl DiskCache {
             .estimated_items_capacity((capacity / TYPICAL_BLOCK_BYTES).clamp(64, 1 << 24) as usize)
             .build()
             .map_err(Error::internal)?;
+        metrics::DISK.capacity.set(capacity as i64);
         Ok(DiskCache {
             folders: folders.iter().map(|folder| folder.join("blocks")).collect(),
             index: Cache::with_options(options, Policy, DefaultHashBuilder::default(), Policy),

@@ -18,6 +18,7 @@ pub struct CacheMetrics {
     pub hits: IntCounter,
     pub misses: IntCounter,
     pub bytes: IntGauge,
+    pub capacity: IntGauge,
 }
 
 impl CacheMetrics {
@@ -28,6 +29,10 @@ impl CacheMetrics {
             hits: counter(options("oribi_cache_hits_total", "Lookups that a cache answered")),
             misses: counter(options("oribi_cache_misses_total", "Lookups that a cache could not answer")),
             bytes: registered(IntGauge::with_opts(options("oribi_cache_bytes", "Bytes that a cache holds"))),
+            capacity: registered(IntGauge::with_opts(options(
+                "oribi_cache_capacity_bytes",
+                "Bytes that a cache may hold",
+            ))),
         }
     }
 }

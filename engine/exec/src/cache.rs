@@ -128,6 +128,7 @@ impl ColumnCache {
 
     pub fn set_capacity(&self, bytes: u64) {
         self.blocks.set_capacity(bytes);
+        self.metrics.capacity.set(bytes as i64);
         self.metrics.bytes.set(self.blocks.weight() as i64);
     }
 }

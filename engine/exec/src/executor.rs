@@ -19,7 +19,7 @@ use tokio::sync::mpsc;
 use crate::cache::ColumnCache;
 use crate::data::Batch;
 use crate::memory::{Account, Budget, Reservation};
-use crate::meter::Meter;
+use crate::meter::{Meter, Monitor};
 use crate::observe::Observer;
 use crate::pipeline::{Builder, Task};
 use crate::query::{Query, Resources};
@@ -84,7 +84,7 @@ impl Executor {
         self.resources.threads
     }
 
-    /// Starts a fragment. Only a `timed` one has a profile.
+    /// Starts a fragment. Only a `timed` one measures its plan's nodes.
     pub fn execute(&self, fragment: Arc<Fragment>, context: Arc<dyn Context>, timed: bool) -> Execution {
         let query = Arc::new(Query::new(self.resources.clone(), fragment, context, timed));
         let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
@@ -139,7 +139,11 @@ impl Execution {
     }
 
     pub fn profile(&self) -> Profile {
-        self.query.profile()
+        self.query.monitor.profile()
+    }
+
+    pub fn monitor(&self) -> Arc<Monitor> {
+        self.query.monitor.clone()
     }
 }
 

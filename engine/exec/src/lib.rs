@@ -28,6 +28,7 @@ mod window;
 pub mod write;
 
 pub use executor::{Config, Execution, Executor};
+pub use meter::Monitor;
 
 /// Registers a metric in the default registry when it is first used.
 macro_rules! metric {

@@ -52,7 +52,7 @@ impl Piece {
                 Some(reservation) => Place::Memory { batch: slice, reservation: reservation.clone() },
                 None => {
                     let spilled = query.resources.spill.write(&mut query.spill_files.mine(), &slice)?;
-                    meter.count("Spilled bytes", spilled.bytes);
+                    query.monitor.add_spilled(meter, spilled.bytes);
                     Place::Disk(spilled)
                 }
             };

@@ -7,13 +7,13 @@ use futures::future::try_join_all;
 use oribi_catalog::Footers;
 use oribi_codegen::Compiler;
 use oribi_functions::{ColumnId, Context};
-use oribi_planner::plan::{Fragment, Plan, Profile, Settings};
+use oribi_planner::plan::{Fragment, Plan, Settings};
 use oribi_types::Result;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::cache::ColumnCache;
 use crate::memory::{Account, Budget, Reservation};
-use crate::meter::Meter;
+use crate::meter::{Meter, Monitor};
 use crate::pipeline::{Pace, Task};
 use crate::spill::{SpillFile, SpillSpace};
 
@@ -36,8 +36,7 @@ pub(crate) struct Query {
     pub context: Arc<dyn Context>,
     pub spill_files: PerThread<Option<Arc<SpillFile>>>,
     account: Arc<Account>,
-    /// The address and meter of each plan node, in pre-order. Empty unless the query is timed.
-    meters: Vec<(usize, Meter)>,
+    pub monitor: Arc<Monitor>,
     last_id: AtomicU32,
 }
 
@@ -46,20 +45,15 @@ pub(crate) struct PerThread<T>(Box<[Mutex<T>]>);
 
 impl Query {
     pub fn new(resources: Arc<Resources>, fragment: Arc<Fragment>, context: Arc<dyn Context>, timed: bool) -> Query {
-        let mut meters = Vec::new();
-        let mut pending = if timed { vec![&fragment.plan] } else { Vec::new() };
-        while let Some(plan) = pending.pop() {
-            meters.push((std::ptr::from_ref(plan).addr(), Meter::running()));
-            pending.extend(plan.inputs().into_iter().rev());
-        }
+        let account = Arc::new(Account::new(resources.budget.clone(), fragment.settings.query_memory));
         Query {
-            account: Arc::new(Account::new(resources.budget.clone(), fragment.settings.query_memory)),
+            monitor: Arc::new(Monitor::new(&fragment.plan, timed, resources.threads, account.clone())),
+            account,
             spill_files: PerThread::new(resources.threads),
             last_id: AtomicU32::new(u32::MAX),
             resources,
             fragment,
             context,
-            meters,
         }
     }
 
@@ -91,13 +85,7 @@ impl Query {
     }
 
     pub fn meter(&self, plan: &Plan) -> Meter {
-        let address = std::ptr::from_ref(plan).addr();
-        self.meters.iter().find(|(node, _)| *node == address).map(|(_, meter)| meter.clone()).unwrap_or_default()
-    }
-
-    pub fn profile(&self) -> Profile {
-        let nodes = self.meters.iter().map(|(_, meter)| meter.profile()).collect();
-        Profile { nodes, peak_memory: self.account.peak() }
+        self.monitor.meter(plan)
     }
 
     /// Maps `items` in order, on all threads if they cover enough `rows`.
@@ -138,8 +126,13 @@ impl<T: Default> PerThread<T> {
     }
 
     pub fn mine(&self) -> MutexGuard<'_, T> {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static INDEX: usize = THREADS.fetch_add(1, Ordering::Relaxed));
-        self.0[INDEX.with(|index| index % self.0.len())].lock()
+        self.0[thread_index() % self.0.len()].lock()
     }
+}
+
+/// Threads are numbered in the order in which they first ask.
+pub(crate) fn thread_index() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static INDEX: usize = THREADS.fetch_add(1, Ordering::Relaxed));
+    INDEX.with(|index| *index)
 }

@@ -11,7 +11,8 @@ use oribi_types::{Error, Result, error};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
-use crate::TransactionStatus;
+use crate::history::Record;
+use crate::{Login, TransactionStatus};
 
 pub struct Backend {
     /// What `pg_backend_pid` gives. With `secret`, it lets another connection cancel a statement.
@@ -19,6 +20,9 @@ pub struct Backend {
     pub secret: i32,
     pub(crate) user: Oid,
     pub(crate) database: Oid,
+    pub(crate) user_name: Arc<str>,
+    pub(crate) database_name: Arc<str>,
+    pub(crate) only_observes: bool,
     pub(crate) address: Option<SocketAddr>,
     pub(crate) encrypted: bool,
     pub(crate) started: i64,
@@ -38,9 +42,12 @@ pub(crate) struct Activity {
     pub transaction_start: Option<i64>,
     pub query: Arc<str>,
     pub query_start: Option<i64>,
-    pub application: String,
+    pub application: Arc<str>,
     /// Why the statement has yet to be admitted.
     pub queued: Option<&'static str>,
+    pub record: Option<Arc<Record>>,
+    /// The id of the statement that runs, or else of the last that ran.
+    pub last_id: u64,
 }
 
 #[derive(Default)]
@@ -70,14 +77,17 @@ pub(crate) fn now() -> i64 {
 }
 
 impl Backend {
-    pub(crate) fn new(pid: i32, user: Oid, database: Oid, address: Option<SocketAddr>, encrypted: bool) -> Self {
+    pub(crate) fn new(pid: i32, user: Oid, database: Oid, login: &Login) -> Self {
         Backend {
             pid,
             secret: rand::random(),
             user,
             database,
-            address,
-            encrypted,
+            user_name: login.user.as_str().into(),
+            database_name: login.database.as_str().into(),
+            only_observes: login.only_observes,
+            address: login.address,
+            encrypted: login.encrypted,
             started: now(),
             activity: Mutex::default(),
             interrupt: Mutex::default(),
@@ -90,6 +100,22 @@ impl Backend {
     pub fn cancel(&self) {
         self.interrupt.lock().cancelled = true;
         self.wake();
+    }
+
+    /// Fails the running statement if it has this id, and tells whether it had.
+    pub(crate) fn cancel_statement(&self, id: u64) -> bool {
+        let activity = self.activity.lock();
+        activity.record.as_ref().filter(|record| record.id == id).inspect(|_| self.cancel()).is_some()
+    }
+
+    /// That of the running statement.
+    pub(crate) fn record(&self) -> Option<Arc<Record>> {
+        self.activity.lock().record.clone()
+    }
+
+    /// The id in `oribi_queries` of the statement that runs, or else of the last that ran.
+    pub fn query_id(&self) -> u64 {
+        self.activity.lock().last_id
     }
 
     /// Fails the running statement and ends the session.

@@ -19,6 +19,7 @@ use tokio::sync::watch;
 
 use crate::admission::{Admission, Pool};
 use crate::backend::{self, Backend};
+use crate::history::History;
 use crate::metrics::METRICS;
 use crate::session::Session;
 use crate::settings::{Identity, Values};
@@ -52,13 +53,22 @@ pub struct Login {
     pub settings: Vec<(String, String)>,
     pub address: Option<SocketAddr>,
     pub encrypted: bool,
+    /// For the server's own looks at the system views, which are left out of the history, the metrics and the log.
+    pub only_observes: bool,
 }
 
 impl Login {
     /// For a session within the process.
     pub fn superuser() -> Login {
         let name = DEFAULT_NAME.to_owned();
-        Login { user: name.clone(), database: name, settings: Vec::new(), address: None, encrypted: false }
+        Login {
+            user: name.clone(),
+            database: name,
+            settings: Vec::new(),
+            address: None,
+            encrypted: false,
+            only_observes: false,
+        }
     }
 }
 
@@ -85,6 +95,7 @@ pub struct Engine {
     pub(crate) executor: Arc<Executor>,
     pub(crate) cluster: Option<Arc<Cluster>>,
     pub(crate) admission: Arc<Admission>,
+    pub(crate) history: Arc<History>,
     /// Held while inline rows are moved to a file.
     pub(crate) settling: tokio::sync::Mutex<()>,
     pub(crate) started: i64,
@@ -131,6 +142,7 @@ impl Engine {
             footers,
             admission: Admission::new(config.pools, threads, memory, cluster.clone()),
             cluster,
+            history: History::start()?,
             settling: Default::default(),
             started: backend::now(),
             system_tables: system::Cache::default(),
@@ -168,7 +180,7 @@ impl Engine {
         };
         snapshot.require(user.oid, database, Privilege::Connect)?;
         let pid = self.next_pid.fetch_add(1, Ordering::Relaxed) & i32::MAX;
-        let backend = Arc::new(Backend::new(pid, user.oid, database.oid, login.address, login.encrypted));
+        let backend = Arc::new(Backend::new(pid, user.oid, database.oid, &login));
         let mut settings = self.settings.clone();
         settings.store("session_authorization", &login.user)?;
         settings.identity = Identity { user: user.oid, role: user.oid };

@@ -10,8 +10,8 @@ use oribi_types::{Result, Type, Value, array, bail, binary, error, text};
 use crate::client::{Argument, Client, ResultColumn};
 use crate::command::Invocation;
 use crate::facts::Facts;
+use crate::history::Running;
 use crate::job::Outcome;
-use crate::metrics::Running;
 use crate::portal::{Portal, Prepared, Reader, State, result_columns};
 use crate::session::Session;
 
@@ -123,7 +123,7 @@ impl Session {
         };
         self.require_usable(statement)?;
         self.show_activity(text.clone());
-        let running = Running::start();
+        let running = Running::start(&self.shared, &text);
         let tag = if let Some(Statement::Transaction(control)) = statement {
             self.set_state(name, State::Done);
             self.control(control, client).await.map(|tag| Some(tag.to_owned()))
@@ -132,7 +132,7 @@ impl Session {
             let columns = columns.as_deref().unwrap_or_default();
             backend.guard(timeout, self.advance(name, &state, columns, limit, client)).await
         };
-        self.record(running, &text, tag.as_ref().err());
+        running.end(tag.as_ref().map(Option::as_deref));
         match tag? {
             Some(tag) => client.complete(Some(&tag)).map(|()| Progress::Complete),
             None => Ok(Progress::Suspended),

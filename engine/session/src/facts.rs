@@ -32,6 +32,9 @@ impl Shared {
         let mut settings = self.settings.lock();
         let resets = text.is_none();
         let (name, text) = settings.current.check(name, text.unwrap_or(&settings.reset_value(name)))?;
+        if name == "log_min_duration_statement" && !snapshot.is_superuser(settings.current.identity.role) {
+            bail!(InsufficientPrivilege, "permission denied to set parameter \"{name}\"");
+        }
         if names_role(&name) {
             let (login, user) = (self.backend.user, settings.current.identity.user);
             let named = || {

@@ -18,6 +18,7 @@ mod ddl;
 mod engine;
 mod extended;
 mod facts;
+mod history;
 mod job;
 mod metrics;
 mod portal;

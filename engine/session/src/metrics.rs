@@ -1,24 +1,21 @@
-//! The metrics and log lines of statements.
+//! The metrics of statements.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use oribi_types::{Error, SqlState};
 use prometheus::{
     Histogram, IntCounter, IntGauge, exponential_buckets, register_histogram, register_int_counter_vec,
     register_int_gauge,
 };
 
-/// The most of a statement's text that is logged, in bytes.
-const MAX_LOGGED_SQL: usize = 4096;
+use crate::history::State;
 
 pub struct Metrics {
     finished: IntCounter,
     failed: IntCounter,
     cancelled: IntCounter,
     duration: Histogram,
-    running: IntGauge,
+    pub running: IntGauge,
     pub queued: IntGauge,
     pub queued_cost: prometheus::IntGaugeVec,
     pub connections: IntGauge,
@@ -35,7 +32,7 @@ fn register() -> prometheus::Result<Metrics> {
         failed: total.with_label_values(&["failed"]),
         cancelled: total.with_label_values(&["cancelled"]),
         duration: register_histogram!("oribi_query_duration_seconds", "How long statements took.", buckets)?,
-        running: register_int_gauge!("oribi_queries_running", "Statements that are running.")?,
+        running: register_int_gauge!("oribi_queries_running", "Statements under way that do not wait for admission.")?,
         queued: register_int_gauge!("oribi_queries_queued", "Statements that wait for admission.")?,
         queued_cost: prometheus::register_int_gauge_vec!(
             "oribi_queued_cost",
@@ -46,42 +43,30 @@ fn register() -> prometheus::Result<Metrics> {
     })
 }
 
-/// Counts a statement as running until it is dropped.
-pub struct Running {
-    id: u64,
-    start: Instant,
-}
-
-impl Running {
-    pub fn start() -> Running {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        METRICS.running.inc();
-        Running { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), start: Instant::now() }
-    }
-
-    /// Records how the statement ended, and logs it if it met our bug or took as long as `slow`.
-    pub fn end(self, pid: i32, sql: &str, error: Option<&Error>, slow: Option<Duration>) {
-        let elapsed = self.start.elapsed();
-        METRICS.duration.observe(elapsed.as_secs_f64());
-        let state = error.map_or(SqlState::SuccessfulCompletion, |error| error.state);
+impl Metrics {
+    /// Counts a statement that has ended.
+    pub fn count(&self, state: State, duration: Duration) {
+        self.duration.observe(duration.as_secs_f64());
         match state {
-            SqlState::SuccessfulCompletion => METRICS.finished.inc(),
-            SqlState::QueryCanceled | SqlState::AdminShutdown | SqlState::ConnectionFailure => METRICS.cancelled.inc(),
-            _ => METRICS.failed.inc(),
-        }
-        let (query, ms, sql) = (self.id, elapsed.as_secs_f64() * 1e3, &sql[..sql.floor_char_boundary(MAX_LOGGED_SQL)]);
-        match error {
-            Some(error) if state == SqlState::InternalError => tracing::error!(query, pid, sql, "{error}"),
-            _ if slow.is_some_and(|slow| elapsed >= slow) => {
-                tracing::info!(query, pid, ms, sqlstate = state.code(), sql, "slow statement");
-            }
-            _ => tracing::debug!(query, pid, ms, sqlstate = state.code(), sql, "statement"),
+            State::Failed => self.failed.inc(),
+            State::Cancelled => self.cancelled.inc(),
+            _ => self.finished.inc(),
         }
     }
 }
 
-impl Drop for Running {
+/// Counts one in a gauge until it is dropped.
+pub struct Raised(&'static IntGauge);
+
+impl Raised {
+    pub fn new(gauge: &'static IntGauge) -> Raised {
+        gauge.inc();
+        Raised(gauge)
+    }
+}
+
+impl Drop for Raised {
     fn drop(&mut self) {
-        METRICS.running.dec();
+        self.0.dec();
     }
 }

@@ -111,6 +111,7 @@ impl Reader {
                 arrays.iter().zip(columns).map(|((array, ty), column)| Cells::new(array, ty, column.binary, style));
             client.rows(&Rows { count: batch.num_rows(), columns: cells.collect() }).await?;
             sent += batch.num_rows() as u64;
+            self.facts.session.backend.record().inspect(|record| record.add_rows(batch.num_rows()));
         }
         Ok(None)
     }

@@ -11,6 +11,7 @@ use oribi_types::Result;
 
 use crate::admission::{Demand, Ticket};
 use crate::facts::Facts;
+use crate::history;
 
 /// Nothing happens until the first rows are asked for. Dropping it cancels the work.
 pub struct Run {
@@ -53,13 +54,17 @@ impl Run {
         self.demand = engine.admission.demand(&self.fragment.plan);
         if let Some(demand) = &self.demand {
             let pool = engine.admission.pool(&self.facts)?;
+            history::queued(&self.facts, &pool.name, &self.fragment);
             self.ticket = Some(engine.admission.admit(&pool, demand, backend).await?);
             if let Some(limit) = pool.query_memory() {
                 let own = &mut Arc::make_mut(&mut self.fragment).settings.query_memory;
                 *own = Some(own.map_or(limit, |own| own.min(limit)));
             }
         }
-        self.execution = Some(engine.executor.execute(self.fragment.clone(), self.facts.context(), self.timed));
+        let timed = self.timed || self.facts.values.get("oribi.profiling") == "on";
+        let execution = engine.executor.execute(self.fragment.clone(), self.facts.context(), timed);
+        let monitor = self.execution.insert(execution).monitor();
+        history::running(&self.facts, &self.fragment, move || monitor.profile());
         self.started = true;
         Ok(())
     }

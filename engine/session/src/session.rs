@@ -14,8 +14,8 @@ use crate::client::Client;
 use crate::command::Invocation;
 use crate::engine::{Engine, shutting_down};
 use crate::facts::Shared;
+use crate::history::Running;
 use crate::job::Outcome;
-use crate::metrics::Running;
 use crate::portal::{Named, Reader, result_columns};
 use crate::settings::{DEFINITIONS, Settings, Values};
 use crate::transaction::{Block, Open, TransactionStatus};
@@ -48,6 +48,7 @@ impl Session {
         let mut settings = self.shared.settings.lock();
         settings.commit();
         settings.initial = settings.current.clone();
+        self.shared.backend.activity.lock().application = settings.current.get("application_name").into();
         Ok(())
     }
 
@@ -78,13 +79,13 @@ impl Session {
             if together && script.len() > 1 && self.block() == Block::None {
                 self.open().block = Block::Implicit;
             }
-            let running = Running::start();
+            let running = Running::start(&self.shared, &parsed.text);
             let mut tag = self.run_whole(&parsed.statement, &parsed.text, client).await;
             // A statement that ends its transaction is reported done only once that is committed.
             if tag.is_ok() && (!together || index + 1 == script.len()) {
                 tag = self.autocommit().await.and(tag);
             }
-            self.record(running, &parsed.text, tag.as_ref().err());
+            running.end(tag.as_deref().map(Some));
             client.complete(Some(&tag?))?;
         }
         Ok(())
@@ -116,13 +117,9 @@ impl Session {
         self.shared.values().timeout("statement_timeout")
     }
 
-    pub(crate) fn record(&self, running: Running, sql: &str, error: Option<&Error>) {
-        running.end(self.backend().pid, sql, error, self.shared.values().duration("log_min_duration_statement"));
-    }
-
     /// Counts a statement that failed before it could run.
     pub(crate) fn record_failure(&self, sql: &str, error: &Error) {
-        self.record(Running::start(), sql, Some(error));
+        Running::start(&self.shared, sql).end(Err(error));
     }
 
     pub(crate) fn show_activity(&self, sql: Arc<str>) {
@@ -137,7 +134,7 @@ impl Session {
         if before.as_ref().is_some_and(|before| Arc::ptr_eq(before, &current)) {
             return Vec::new();
         }
-        self.backend().activity.lock().application = current.get("application_name").to_owned();
+        self.backend().activity.lock().application = current.get("application_name").into();
         let names = DEFINITIONS.iter().filter(|definition| definition.reported).map(|definition| definition.name);
         let changed = names.filter(|name| before.as_ref().is_none_or(|before| before.get(name) != current.get(name)));
         changed.map(|name| (name, current.get(name).to_owned())).collect()

@@ -101,7 +101,7 @@ fn login(mut parameters: BTreeMap<String, String>, address: SocketAddr, encrypte
     }
     let mut settings = option_settings(&take("options").unwrap_or_default())?;
     settings.extend(parameters);
-    Ok(Login { user, database, settings, address: Some(address), encrypted })
+    Ok(Login { user, database, settings, address: Some(address), encrypted, only_observes: false })
 }
 
 /// Reads `-c name=value` and `--name=value`, separated by spaces that no backslash precedes.

@@ -27,6 +27,8 @@ pub enum Question {
     BackendPid,
     CancelBackend,
     TerminateBackend,
+    CancelQuery,
+    QueryPlan,
     Sleep,
     /// The cast from text.
     OidOf(RegKind),
@@ -104,6 +106,8 @@ fn session(r: &mut Registry) {
     r.scalar("pg_backend_pid() -> int4", |c| ask(c, BackendPid)).stable();
     r.scalar("pg_cancel_backend(int4) -> bool", |c| ask(c, CancelBackend)).volatile();
     r.scalar("pg_terminate_backend(int4) -> bool", |c| ask(c, TerminateBackend)).volatile();
+    r.scalar("oribi_cancel_query(int8) -> bool", |c| ask(c, CancelQuery)).volatile();
+    r.scalar("oribi_query_plan(int8) -> json", |c| ask(c, QueryPlan)).volatile();
     r.scalar("pg_sleep(float8) -> void", |c| ask(c, Sleep)).volatile();
 }
 

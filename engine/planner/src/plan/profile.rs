@@ -7,6 +7,7 @@ pub struct Profile {
     /// One per node, in pre-order over [`Plan::inputs`](super::Plan::inputs).
     pub nodes: Vec<NodeProfile>,
     pub peak_memory: u64,
+    pub spilled_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -7,6 +7,7 @@
 mod estimate;
 mod pool;
 mod shared;
+mod usage;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;

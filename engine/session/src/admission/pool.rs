@@ -14,7 +14,7 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(600);
 /// Written `NAME:running=8,short=8,memory=4GiB,queue=100,wait=1min,roles=ann+bob`; any limit may be left out.
 #[derive(Clone, Debug)]
 pub struct Pool {
-    pub(super) name: String,
+    pub(crate) name: String,
     /// The most queries at once. Without it, a few for each query thread.
     pub(super) running: Option<usize>,
     /// How many short queries may run besides those. Without it, as many again.

@@ -1,30 +1,43 @@
 //! The tables that show what the session and the server are doing now.
 
-use oribi_types::Type;
+use oribi_snapshot::Oid;
 use oribi_types::datetime::{Interval, Zone};
+use oribi_types::{Result, Type, bail};
 
 use super::Names;
 use super::layout::{Rows, row};
 use crate::backend::{self, Backend};
 use crate::facts::Facts;
+use crate::history;
 use crate::settings::{DEFINITIONS, Kind};
 use crate::transaction::TransactionStatus;
 
-/// The most of a statement's text that `pg_stat_activity` shows, in bytes.
-const MAX_SHOWN_SQL: usize = 16 * 1024;
+/// If a role of this name has been created, its members see what every session runs, as those of PostgreSQL's
+/// `pg_read_all_stats` do.
+const MONITOR: &str = "oribi_monitor";
 
-/// Whether the session may see what another runs, and cancel it.
-pub fn oversees(facts: &Facts, other: &Backend) -> bool {
-    facts.snapshot.acts_as(facts.role, other.user)
+/// Whether the session may see what the sessions of `user` run.
+pub fn may_watch(facts: &Facts, user: Oid) -> bool {
+    let acts_as = |other| facts.snapshot.acts_as(facts.role, other);
+    acts_as(user) || facts.snapshot.role(MONITOR).is_some_and(|monitor| acts_as(monitor.oid))
+}
+
+/// Fails unless the session may cancel or end another.
+pub fn require_may_signal(facts: &Facts, other: &Backend) -> Result<()> {
+    let outranked = facts.snapshot.is_superuser(other.user) && !facts.snapshot.is_superuser(facts.role);
+    if outranked || !facts.snapshot.acts_as(facts.role, other.user) {
+        bail!(InsufficientPrivilege, "must be a superuser or a member of the role whose session is being signalled");
+    }
+    Ok(())
 }
 
 pub fn pg_stat_activity(names: &Names, rows: &mut Rows) {
     for backend in names.facts.session.engine.backends() {
         let activity = backend.activity.lock().clone();
         let (database, user) = (names.directory.name(backend.database), names.directory.name(backend.user));
-        if !oversees(names.facts, &backend) {
+        if !may_watch(names.facts, backend.user) {
             row!(rows, datid: backend.database, datname: database, pid: backend.pid, usesysid: backend.user,
-                usename: user, application_name: activity.application, query: "<insufficient privilege>");
+                usename: user, application_name: &*activity.application, query: "<insufficient privilege>");
             continue;
         }
         let state = match activity.idle {
@@ -35,18 +48,18 @@ pub fn pg_stat_activity(names: &Names, rows: &mut Rows) {
         };
         let wait = activity.idle.map(|_| ("Client", "ClientRead")).or(activity.queued.map(|why| ("Admission", why)));
         row!(rows, datid: backend.database, datname: database, pid: backend.pid, usesysid: backend.user, usename: user,
-            application_name: activity.application, client_addr: backend.address.map(|at| at.ip().to_string()),
+            application_name: &*activity.application, client_addr: backend.address.map(|at| at.ip().to_string()),
             client_port: backend.address.map_or(-1, |at| i32::from(at.port())), backend_start: backend.started,
             xact_start: activity.transaction_start, query_start: activity.query_start,
             state_change: activity.state_change, wait_event_type: wait.map(|wait| wait.0),
             wait_event: wait.map(|wait| wait.1), state: state, backend_type: "client backend",
-            query: &activity.query[..activity.query.floor_char_boundary(MAX_SHOWN_SQL)]);
+            query: &*history::shown(&activity.query));
     }
 }
 
 pub fn pg_stat_ssl(names: &Names, rows: &mut Rows) {
     for backend in names.facts.session.engine.backends() {
-        row!(rows, pid: backend.pid, ssl: oversees(names.facts, &backend).then_some(backend.encrypted));
+        row!(rows, pid: backend.pid, ssl: may_watch(names.facts, backend.user).then_some(backend.encrypted));
     }
 }
 

@@ -6,9 +6,10 @@ use oribi_functions::system::{Question, Securable};
 use oribi_snapshot::{Class, Oid, PUBLIC, Privilege, TEMPORARY_SCHEMA};
 use oribi_types::{RegKind, Result, SqlState, Value, bail, error};
 
-use super::activity::oversees;
+use super::activity::require_may_signal;
 use super::directory::{Directory, privileges};
 use super::layout::{Cell, PG_CATALOG};
+use super::queries;
 use super::relations::{catalog_of, view_definition};
 use super::types::type_name;
 use crate::engine::shutting_down;
@@ -61,6 +62,8 @@ pub fn answer(facts: &Facts, question: Question, arguments: &[Value]) -> Result<
         (CancelBackend | TerminateBackend, [Int(pid)]) => {
             signal(facts, *pid as i32, question == TerminateBackend)?.cell()
         }
+        (CancelQuery, [Int(id)]) => queries::cancel(facts, *id as u64)?.cell(),
+        (QueryPlan, [Int(id)]) => queries::plan(facts, *id as u64).as_deref().cell(),
         (Sleep, [Float(seconds)]) => {
             backend.sleep(Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_SLEEP_SECONDS)).unwrap_or_default())?;
             "".cell()
@@ -152,10 +155,7 @@ fn describe(directory: Directory, question: Question, oid: Oid, rest: &[Value]) 
 /// Cancels or ends another session, if there is one with this `pid`.
 fn signal(facts: &Facts, pid: i32, terminate: bool) -> Result<bool> {
     let Some(other) = facts.session.engine.backend(pid) else { return Ok(false) };
-    let outranked = facts.snapshot.is_superuser(other.user) && !facts.snapshot.is_superuser(facts.role);
-    if outranked || !oversees(facts, &other) {
-        bail!(InsufficientPrivilege, "must be a superuser or a member of the role whose session is being signalled");
-    }
+    require_may_signal(facts, &other)?;
     if terminate {
         other.terminate(shutting_down())
     } else {

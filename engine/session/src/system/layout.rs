@@ -134,6 +134,7 @@ cells! {
     u64 => |value| Value::Int(value as i64),
     usize => |value| Value::Int(value as i64),
     f32 => |value| Value::Float(value.into()),
+    f64 => |value| Value::Float(value),
     char => |value| Value::Text(value.into()),
     &str => |value| Value::Text(value.into()),
     &String => |value| Value::Text(value.clone()),

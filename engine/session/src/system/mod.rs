@@ -5,11 +5,15 @@
 
 mod activity;
 mod answers;
+mod contents;
 mod directory;
 mod information_schema;
 mod layout;
+mod nodes;
+mod queries;
 mod reg;
 mod relations;
+mod resources;
 mod roles;
 mod routines;
 mod types;
@@ -32,9 +36,17 @@ use crate::ddl::resolver::{Resolver, parts};
 use crate::facts::Facts;
 use crate::portal::Named;
 
-/// The tables that change while the catalog does not.
+/// The tables that change while the catalog does not, or are too large to keep.
 fn live_rows(table: &str) -> Option<fn(&Names, &mut Rows)> {
     Some(match table {
+        "oribi_caches" => resources::oribi_caches,
+        "oribi_columns" => contents::oribi_columns,
+        "oribi_files" => contents::oribi_files,
+        "oribi_nodes" => nodes::oribi_nodes,
+        "oribi_partitions" => contents::oribi_partitions,
+        "oribi_pools" => resources::oribi_pools,
+        "oribi_queries" => queries::oribi_queries,
+        "oribi_tables" => contents::oribi_tables,
         "pg_cursors" => activity::pg_cursors,
         "pg_prepared_statements" => activity::pg_prepared_statements,
         "pg_settings" => activity::pg_settings,
