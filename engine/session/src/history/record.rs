@@ -92,7 +92,7 @@ impl State {
 
 impl Status {
     fn add(&mut self, profile: &Profile) {
-        self.cpu += profile.nodes.iter().map(|node| node.time).sum();
+        self.cpu += profile.nodes.iter().map(|node| node.time).sum::<Duration>();
         self.peak_memory = self.peak_memory.max(profile.peak_memory);
         self.spilled_bytes += profile.spilled_bytes;
     }
