@@ -10,6 +10,8 @@ use crate::Type;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const FIXED_SCALE_HINT: &str = "The value is infinite or has over 38 digits. SET oribi.fixed_scale = off to allow that.";
+
 /// Builds an [`Error`] from the name of a [`SqlState`] and a format string.
 #[macro_export]
 macro_rules! error {
@@ -68,10 +70,16 @@ impl Error {
     #[cold]
     pub fn out_of_range(ty: &Type) -> Self {
         match ty {
-            Type::Decimal { .. } | Type::Numeric => error!(NumericValueOutOfRange, "value overflows numeric format"),
+            Type::Decimal { .. } => Self::out_of_range(&Type::Numeric).with_hint(FIXED_SCALE_HINT),
+            Type::Numeric => error!(NumericValueOutOfRange, "value overflows numeric format"),
             Type::Oid => error!(NumericValueOutOfRange, "OID out of range"),
             _ => error!(NumericValueOutOfRange, "{ty} out of range"),
         }
+    }
+
+    /// Whether only the fixed-scale form of `numeric` lacked the value, so that the free form would give an answer.
+    pub fn is_beyond_fixed_scale(&self) -> bool {
+        self.hint.as_deref() == Some(FIXED_SCALE_HINT)
     }
 
     #[cold]

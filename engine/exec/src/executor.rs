@@ -8,7 +8,7 @@ use arrow::datatypes::{Field, Schema};
 use futures::TryStreamExt;
 use oribi_catalog::Footers;
 use oribi_codegen::Compiler;
-use oribi_functions::Context;
+use oribi_functions::{Context, Lease};
 use oribi_planner::optimize::{Observation, Observations};
 use oribi_planner::plan::{Fragment, Profile};
 use oribi_snapshot::Table;
@@ -99,6 +99,13 @@ impl Executor {
             Task::spawn(async move { work() })
         };
         task.await
+    }
+
+    /// Answers [`Context::reserve`].
+    pub fn reserve(&self, bytes: usize) -> Result<Lease> {
+        let mut reservation = self.reservation();
+        reservation.resize(bytes)?;
+        Ok(Box::new(reservation))
     }
 
     /// A share of the memory budget for work outside any fragment.

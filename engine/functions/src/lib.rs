@@ -23,7 +23,7 @@ mod window;
 pub use aggregate::Accumulator;
 pub use cast::{Coercion, cast, coercion};
 pub use comparable::{comparable, compares_as_stored, is_comparable};
-pub use context::Context;
+pub use context::{Context, Lease};
 pub use evaluator::Evaluator;
 pub use expr::{Arithmetic, Column, ColumnId, Comparison, Expr, ExprKind};
 pub use registry::{Function, FunctionKind, Parameter, SetParts, SetRows, Volatility};

@@ -1,13 +1,14 @@
 //! What a statement knows of its session. It goes with the plan to the query threads.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::array::ArrayRef;
 use oribi_functions::system::Question;
-use oribi_functions::{Context, cast};
+use oribi_functions::{Context, Lease, cast};
 use oribi_snapshot::{Namespace, Oid, Snapshot};
 use oribi_types::text::Style;
-use oribi_types::{Result, Type, Value, bail, error};
+use oribi_types::{Error, Result, Type, Value, bail, error};
 use parking_lot::Mutex;
 
 use crate::backend::Backend;
@@ -71,6 +72,7 @@ pub struct Facts {
     pub role: Oid,
     pub statement_start: i64,
     style: Style,
+    outgrew_fixed_scale: AtomicBool,
 }
 
 impl Facts {
@@ -79,7 +81,7 @@ impl Facts {
         let role = values.identity.role;
         let style = Style { now: Some(transaction_start), ..values.style.clone() };
         let statement_start = session.backend.activity.lock().query_start.unwrap_or(transaction_start);
-        Arc::new(Facts { session, snapshot, values, role, statement_start, style })
+        Arc::new(Facts { session, snapshot, values, role, statement_start, style, outgrew_fixed_scale: false.into() })
     }
 
     pub fn names(&self) -> Namespace<'_> {
@@ -89,6 +91,11 @@ impl Facts {
 
     pub fn context(self: &Arc<Self>) -> Arc<dyn Context> {
         self.clone()
+    }
+
+    /// Whether the statement should run again after `error`, which it then will with numerics of any length.
+    pub fn gives_up_fixed_scale(&self, error: &Error) -> bool {
+        error.is_beyond_fixed_scale() && !self.outgrew_fixed_scale.swap(true, Relaxed)
     }
 
     /// A column as its text form needs it: the `reg*` types print as names, which only the catalog knows.
@@ -109,6 +116,14 @@ impl Context for Facts {
 
     fn statement_start(&self) -> i64 {
         self.statement_start
+    }
+
+    fn assumes_fixed_scale(&self) -> bool {
+        !self.outgrew_fixed_scale.load(Relaxed) && self.values.fixed_scale
+    }
+
+    fn reserve(&self, bytes: usize) -> Result<Lease> {
+        self.session.engine.executor.reserve(bytes)
     }
 
     fn ask(&self, question: Question, arguments: &[Value]) -> Result<Value> {

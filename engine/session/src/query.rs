@@ -58,21 +58,29 @@ pub fn start(query: &ast::Query, prepared: Option<&Prepared>, job: &Job) -> Resu
     Ok(Answer { fields, batches: batches.boxed_local(), tag: Tag::Counted("SELECT") })
 }
 
-/// Runs a query up to its first rows. Until then, a lake that changes beneath it costs only another try.
-pub async fn run(query: &ast::Query, prepared: Option<&Prepared>, job: &mut Job<'_>) -> Result<Answer> {
+/// Runs a query up to its first rows. Until then, a lake that changes beneath it, or a `numeric` that outgrows its
+/// fixed scale, costs only another try.
+pub async fn run(query: &ast::Query, mut prepared: Option<&Prepared>, job: &mut Job<'_>) -> Result<Answer> {
     let mut restarts = 0;
     loop {
-        let mut answer = start(query, prepared, job)?;
-        match answer.batches.try_next().await {
-            Ok(None) => return Ok(Answer { batches: stream::empty().boxed_local(), ..answer }),
-            Ok(Some(first)) => {
-                return Ok(Answer { batches: stream::iter([Ok(first)]).chain(answer.batches).boxed_local(), ..answer });
+        match begin(query, prepared, job).await {
+            Err(error) if job.facts.gives_up_fixed_scale(&error) => prepared = None,
+            Err(error) if error.state == SqlState::SnapshotTooOld && restarts < MAX_RESTARTS => {
+                restarts += 1;
+                Box::pin(job.transaction.refresh_lake()).await?;
             }
-            Err(error) if error.state == SqlState::SnapshotTooOld && restarts < MAX_RESTARTS => restarts += 1,
-            Err(error) => return Err(error),
+            answer => return answer,
         }
-        Box::pin(job.transaction.refresh_lake()).await?;
     }
+}
+
+async fn begin(query: &ast::Query, prepared: Option<&Prepared>, job: &Job<'_>) -> Result<Answer> {
+    let mut answer = start(query, prepared, job)?;
+    let batches = match answer.batches.try_next().await? {
+        Some(first) => stream::iter([Ok(first)]).chain(answer.batches).boxed_local(),
+        None => stream::empty().boxed_local(),
+    };
+    Ok(Answer { batches, ..answer })
 }
 
 pub fn explain_fields(options: &ExplainOptions) -> Vec<OutputField> {

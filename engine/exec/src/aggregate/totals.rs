@@ -8,7 +8,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use oribi_codegen::{Fold, Value};
 use oribi_functions::{ColumnId, Expr, ExprKind};
 use oribi_planner::plan::AggregateCall;
-use oribi_types::{Error, Layout, Result, Type, error};
+use oribi_types::{Error, Layout, Result, Type};
 
 use crate::data::{Batch, Column, Data, Ints, Positions, gather, integers, mask};
 use crate::expression::{Computed, Program};
@@ -109,10 +109,7 @@ impl Measure {
     }
 
     fn overflow(&self) -> Error {
-        match self.ty {
-            Type::Int8 => error!(NumericValueOutOfRange, "bigint out of range"),
-            _ => error!(NumericValueOutOfRange, "value overflows numeric format"),
-        }
+        Error::out_of_range(&self.ty)
     }
 }
 

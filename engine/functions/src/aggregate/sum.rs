@@ -67,7 +67,8 @@ fn sum(call: AggregateCall) -> Result<Box<dyn Accumulator>> {
     if call.result == Type::Numeric {
         return call.fold(|sum: NumericSum| (sum.count > 0).then_some(sum.sum));
     }
-    call.fold(|sum: ScaledSum| sum.total(POWERS_OF_TEN[usize::from(Type::MAX_DECIMAL_PRECISION)] - 1, &Type::Numeric))
+    const WIDEST: Type = Type::Decimal { precision: Type::MAX_DECIMAL_PRECISION, scale: 0 };
+    call.fold(|sum: ScaledSum| sum.total(POWERS_OF_TEN[usize::from(Type::MAX_DECIMAL_PRECISION)] - 1, &WIDEST))
 }
 
 fn average(call: AggregateCall) -> Result<Box<dyn Accumulator>> {

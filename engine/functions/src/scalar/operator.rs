@@ -246,6 +246,14 @@ impl Expr {
         Some(bare.cast(&Type::Decimal { precision, scale }))
     }
 
+    /// The same number as if it had been cast to `numeric`, so that what is computed from it may have any length.
+    pub fn unbounded(mut self) -> Expr {
+        if let (ExprKind::Cast { explicit, .. }, Type::Numeric) = (&mut self.kind, &self.ty) {
+            *explicit = true;
+        }
+        if self.as_literal().is_some() { self } else { self.cast_as(&Type::Numeric, Coercion::Explicit) }
+    }
+
     /// Whether the query shows that it expects long results: by a cast to `numeric`, or a literal beyond `bigint`.
     fn asks_for_numeric(&self) -> bool {
         match self.as_number() {

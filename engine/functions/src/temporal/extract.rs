@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, Decimal128Array};
 use oribi_types::datetime::calendar::{self, Civil, UNIX_JULIAN_DAY};
 use oribi_types::datetime::{DAY, HOUR, Interval, MINUTE, SECOND, Unit, is_finite, is_finite_date};
 use oribi_types::numeric::Numeric;
-use oribi_types::{Result, Type, Value, error};
+use oribi_types::{Error, Result, Type, Value};
 
 use super::{integers, unit, unsupported_unit, with_constants};
 use crate::Expr;
@@ -73,10 +73,7 @@ fn extract(call: &Call) -> Result<ArrayRef> {
             Ok(Arc::new(Decimal128Array::new(fields.into_iter().map(i128::from).collect(), call.nulls.clone())))
         }
         Type::Decimal { .. } => call.map_rows(|row| match finite(stored[row]) {
-            false if unbounded => {
-                Err(error!(NumericValueOutOfRange, "cannot extract this field from an infinite value")
-                    .with_hint("date_part returns Infinity for it."))
-            }
+            false if unbounded => Err(Error::out_of_range(call.result)),
             finite => Ok(finite.then_some(i128::from(fields[row]))),
         }),
         Type::Float8 => call.map_rows(|row| match fields[row] {

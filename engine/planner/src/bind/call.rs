@@ -105,6 +105,10 @@ impl Binder<'_> {
                 let call = self.set_call(function, complete(function, arguments))?;
                 self.set_in_expression(call, at)
             }
+            // An infinite date has an infinite year.
+            Routine::Builtin(function) if function.name() == "extract" && !self.context.assumes_fixed_scale() => {
+                Ok(Expr { ty: Type::Numeric, ..function.call(complete(function, arguments))? })
+            }
             Routine::Builtin(function) => function.call(complete(function, arguments)),
             Routine::Sql(function) => self.inline(&function, arguments, at),
             Routine::Cast(ty) => {

@@ -188,6 +188,9 @@ impl Binder<'_> {
             arguments.iter().map(|argument| &argument.expr.ty).find(|ty| matches!(ty, Type::Record(_))).cloned();
         let pass = |(parameter, argument): (&Parameter, Operand)| {
             let ty = match parameter {
+                Parameter::Exact(ty @ Type::Numeric) if !self.context.assumes_fixed_scale() => {
+                    return self.coerce_loosely(argument, ty, Coercion::Implicit).map(Expr::unbounded);
+                }
                 Parameter::Exact(ty) => return self.coerce_loosely(argument, ty, Coercion::Implicit),
                 Parameter::Any => return self.resolved(argument),
                 Parameter::Record if argument.expr.ty != Type::Unknown => return Ok(argument.expr),

@@ -78,6 +78,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("oribi.pass_through", Kind::Bool, "on", "Stops a thread's own aggregation when it does not reduce rows."),
     setting("oribi.inline_rows", Kind::Bool, "on", "Keeps the rows of small writes in the commit log until they fill a file."),
     setting("oribi.profiling", Kind::Bool, "on", "Counts the rows and time of each operator, for oribi_query_plan."),
+    setting("oribi.fixed_scale", Kind::Bool, "on", "First tries numerics of one scale as integers of 38 digits."),
     setting("oribi.distribution", ON_OFF_ALWAYS, "on", "Spreads queries over the nodes of a cluster."),
     setting("oribi.query_memory", MEMORY, "0", "The most memory that one query may hold; 0 leaves only the server's bound."),
     setting("oribi.pool", Kind::Text, "", "The admission pool that queries wait in; if empty, the one for the role."),

@@ -28,6 +28,7 @@ pub struct Values {
     pub style: Style,
     pub search_path: Vec<String>,
     pub plan: plan::Settings,
+    pub fixed_scale: bool,
     pub identity: Identity,
 }
 
@@ -46,7 +47,7 @@ impl Default for Values {
     fn default() -> Self {
         let search_path = vec!["$user".to_owned(), "public".to_owned()];
         let (texts, style, plan, identity) = Default::default();
-        Values { texts, style, search_path, plan, identity }
+        Values { texts, style, search_path, plan, fixed_scale: true, identity }
     }
 }
 
@@ -108,6 +109,7 @@ impl Values {
             "search_path" => self.search_path = split_identifiers(text, ',').unwrap_or_default(),
             "oribi.codegen" if text == "always" => self.plan.codegen = Codegen::Always,
             "oribi.codegen" => self.plan.codegen = if on { Codegen::On } else { Codegen::Off },
+            "oribi.fixed_scale" => self.fixed_scale = on,
             "oribi.column_cache" => self.plan.column_cache = on,
             "oribi.runtime_filters" => self.plan.runtime_filters = on,
             "oribi.join_reordering" => self.plan.join_reordering = on,

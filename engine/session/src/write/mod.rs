@@ -36,15 +36,19 @@ use crate::run::Run;
 /// The rows of `RETURNING` wait until the statement has succeeded.
 const MAX_RETURNED_BYTES: usize = 1 << 30;
 
-/// Runs a statement again, from where it began, if a file of the lake changes beneath it.
+/// Runs a statement again, from where it began, if a file of the lake changes beneath it or a `numeric` outgrows its
+/// fixed scale.
 pub async fn restarting(job: &mut Job<'_>, run: impl AsyncFn(&mut Job<'_>) -> Result<Outcome>) -> Result<Outcome> {
     for _ in 0..MAX_RESTARTS {
         let start = job.transaction.savepoint();
         match run(job).await {
-            Err(error) if error.state == SqlState::SnapshotTooOld => job.transaction.restore(&start),
+            Err(error) if job.facts.gives_up_fixed_scale(&error) => job.transaction.restore(&start),
+            Err(error) if error.state == SqlState::SnapshotTooOld => {
+                job.transaction.restore(&start);
+                job.transaction.refresh_lake().await?;
+            }
             outcome => return outcome,
         }
-        job.transaction.refresh_lake().await?;
     }
     run(job).await
 }

@@ -22,11 +22,12 @@ use crate::plan::{Aggregate, AggregateCall, Branch, Ids, Plan};
 const SQUARED_DIGITS: u8 = 13;
 
 pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
-    rewrite_each(&mut root.plan, &mut |aggregate| simplify(aggregate, &mut optimizer.ids))
+    let fixed_scale = optimizer.context.assumes_fixed_scale();
+    rewrite_each(&mut root.plan, &mut |aggregate| simplify(aggregate, &mut optimizer.ids, fixed_scale))
 }
 
-fn simplify(aggregate: &mut Aggregate, ids: &mut Ids) -> Result<Results> {
-    let mut calls = Calls { kept: Vec::new(), input: &aggregate.input, ids };
+fn simplify(aggregate: &mut Aggregate, ids: &mut Ids, fixed_scale: bool) -> Result<Results> {
+    let mut calls = Calls { kept: Vec::new(), input: &aggregate.input, ids, fixed_scale };
     let mut results = Vec::new();
     for (id, original) in std::mem::take(&mut aggregate.calls) {
         let (known, ty) = (calls.kept.len(), original.ty.clone());
@@ -45,6 +46,8 @@ struct Calls<'a> {
     kept: Vec<(ColumnId, AggregateCall)>,
     input: &'a Plan,
     ids: &'a mut Ids,
+    /// Whether a sum of decimals may be taken to fit in one.
+    fixed_scale: bool,
 }
 
 impl Calls<'_> {
@@ -80,7 +83,7 @@ impl Calls<'_> {
                 let squares = self.result(like_original("sum", vec![square])?)?;
                 Expr::call(&format!("{name}_of_sums"), vec![count, sum, squares])
             }
-            "sum" if argument.ty == Type::Numeric && !original.distinct => {
+            "sum" if argument.ty == Type::Numeric && !original.distinct && self.fixed_scale => {
                 if let Some(quotient) = ExactQuotient::of(&argument) {
                     let sum = self.add(like_original("sum", vec![quotient.dividend.clone()])?);
                     let least = self.add(like_original("min", vec![quotient.magnitude()?])?);
