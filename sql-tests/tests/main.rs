@@ -6,6 +6,7 @@ mod cluster;
 mod conformance;
 mod generated;
 mod lake;
+mod neighbours;
 mod planning;
 mod scripts;
 mod server;
@@ -55,6 +56,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
+        trials.extend(neighbours::trials());
         trials.extend(spilling::trials());
         trials.extend(stress::trials());
         trials.extend(planning::trials());

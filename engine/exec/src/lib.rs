@@ -29,6 +29,7 @@ pub mod write;
 
 pub use executor::{Config, Execution, Executor};
 pub use meter::Monitor;
+pub use pipeline::standing_aside;
 
 /// Registers a metric in the default registry when it is first used.
 macro_rules! metric {

@@ -126,7 +126,9 @@ impl<T: Default> PerThread<T> {
     }
 
     pub fn mine(&self) -> MutexGuard<'_, T> {
-        self.0[thread_index() % self.0.len()].lock()
+        // A thread that replaced a sleeping one may share its place with another, and then takes a free one.
+        let own = &self.0[thread_index() % self.0.len()];
+        own.try_lock().or_else(|| self.0.iter().find_map(Mutex::try_lock)).unwrap_or_else(|| own.lock())
     }
 }
 

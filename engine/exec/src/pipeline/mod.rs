@@ -15,6 +15,7 @@ use futures::{FutureExt, StreamExt};
 use oribi_types::Result;
 
 pub(crate) use builder::{Builder, with_inputs};
+pub use task::standing_aside;
 pub(crate) use task::{Pace, Task};
 
 use crate::data::{BATCH_ROWS, Batch};

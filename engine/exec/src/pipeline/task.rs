@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use oribi_types::{Error, Result, error};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::JoinHandle;
 
 /// How long a task keeps its thread. Each yield lets another query run, or a cancel take effect.
@@ -54,5 +55,13 @@ impl Pace {
             tokio::task::yield_now().await;
             self.0 = Instant::now();
         }
+    }
+}
+
+/// Runs work that only waits. On a query thread, another thread takes over the other queries meanwhile.
+pub fn standing_aside<T>(wait: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(wait),
+        _ => wait(),
     }
 }

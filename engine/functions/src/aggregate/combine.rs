@@ -3,9 +3,9 @@
 use oribi_types::Result;
 
 use super::{Fold, Saved};
+use crate::kernel::check_length;
 use crate::registry::Registry;
 use crate::scalar::INTEGERS;
-use crate::scalar::string::Allowance;
 
 pub fn register(r: &mut Registry) {
     r.aggregate("bool_and(bool) -> bool", |a| a.fold(|seen: Truths| seen.any().then_some(!seen.0[0]))).alias("every");
@@ -88,7 +88,7 @@ struct Joined {
 
 impl Joined {
     fn include(&mut self, delimiter: &[u8], rest: &[u8]) -> Result<()> {
-        Allowance::default().spend(self.bytes.len() + delimiter.len() + rest.len())?;
+        check_length(self.bytes.len() + delimiter.len() + rest.len())?;
         self.first_delimiter.get_or_insert(delimiter.len() as u32);
         self.bytes.extend_from_slice(delimiter);
         self.bytes.extend_from_slice(rest);

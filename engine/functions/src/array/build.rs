@@ -8,7 +8,7 @@ use oribi_types::{Error, Result, Type, Value, bail, error};
 
 use super::{check_size, is_rectangular, items, lists};
 use crate::aggregate::AggregateCall;
-use crate::kernel::Call;
+use crate::kernel::{Allowance, Call};
 use crate::registry::Registry;
 use crate::{Expr, ExprKind};
 
@@ -146,6 +146,7 @@ fn fill(call: &Call) -> Result<ArrayRef> {
     };
     let (dimensions, bounds) = (unwrap(call.result).0, call.optional::<Value>(2));
     let (shapes, mut sources) = (call.reader::<Value>(1), Vec::new());
+    let mut allowance = Allowance::new(&**call.context);
     // The length of every list, for each dimension.
     let mut levels = vec![Vec::new(); dimensions];
     for row in 0..call.rows {
@@ -161,6 +162,7 @@ fn fill(call: &Call) -> Result<ArrayRef> {
         }
         let size = shape.iter().fold(1, |count: usize, length| count.saturating_mul(*length));
         check_size(sources.len().saturating_add(size))?;
+        allowance.spend(size * size_of::<u64>())?;
         sources.resize(sources.len() + size, call.arguments[0].index(row) as u32);
         let mut count = 1;
         for (level, length) in levels.iter_mut().zip(shape) {

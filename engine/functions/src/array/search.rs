@@ -90,9 +90,11 @@ fn has_array(call: &Call, row: usize) -> bool {
 
 fn position(call: &Call) -> Result<ArrayRef> {
     let (search, starts) = (flat_search(call)?, call.reader::<Option<i64>>(2));
+    let seeks_null = |row| call.arguments[1].array.is_null(call.arguments[1].index(row));
     call.map_rows(|row| match starts.get(row) {
         _ if !has_array(call, row) => Ok(None),
         None if search.haystack.range(row).is_empty() => Ok(None),
+        None if seeks_null(row) && search.matches(row).all(|(_, found)| !found) => Ok(None),
         None => bail!(NullValueNotAllowed, "initial position must not be null"),
         Some(start) => {
             Ok((1_i64..).zip(search.matches(row)).find(|(at, (_, found))| *found && *at >= start).map(|hit| hit.0))

@@ -3,6 +3,7 @@
 //! A closure's parameter types say how each argument is read ([`Input`]), and its result how the column is built
 //! ([`Output`]). A strict function's closure never sees a row with a NULL argument.
 
+mod allowance;
 mod input;
 mod output;
 mod slices;
@@ -17,6 +18,7 @@ use oribi_types::column::{from_values, value_at};
 use oribi_types::text::Style;
 use oribi_types::{Result, Type, Value};
 
+pub use allowance::{Allowance, check_length};
 pub use input::Input;
 pub(crate) use output::output_as;
 pub use output::{Output, narrow_floats, narrow_integers};
@@ -129,6 +131,14 @@ impl<'a> Call<'a> {
 
     /// Gives text that `f` writes into an empty buffer, which saves allocating for each row.
     pub fn write_rows(&self, mut f: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
+        output::write_rows(self, &mut |row, out, _| f(row, out))
+    }
+
+    /// As [`write_rows`](Self::write_rows), for text that can be far longer than the arguments.
+    pub fn write_growing(
+        &self,
+        mut f: impl FnMut(usize, &mut String, &mut Allowance) -> Result<()>,
+    ) -> Result<ArrayRef> {
         output::write_rows(self, &mut f)
     }
 

@@ -13,7 +13,7 @@ use oribi_types::column::from_values;
 use oribi_types::numeric::{Numeric, Scaled};
 use oribi_types::{Error, Layout, Result, Type, Value, error};
 
-use super::Call;
+use super::{Allowance, Call};
 
 /// An `i64` or `f64` also builds a narrower result, with a range check. `None` is NULL.
 pub trait Output: Sized {
@@ -150,17 +150,22 @@ output_as!(<R> for Option<R> => R, |option, builder| match option {
     }
 });
 
-pub(super) fn write_rows(call: &Call, f: &mut dyn FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
+type WriteRow<'a> = dyn FnMut(usize, &mut String, &mut Allowance) -> Result<()> + 'a;
+
+pub(super) fn write_rows(call: &Call, f: &mut WriteRow) -> Result<ArrayRef> {
     let mut builder = StringViewBuilder::with_capacity(call.rows);
-    let mut buffer = String::new();
+    let (mut buffer, mut allowance) = (String::new(), Allowance::new(&**call.context));
     for row in 0..call.rows {
         if call.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             builder.append_null();
         } else {
             buffer.clear();
-            f(row, &mut buffer)?;
+            f(row, &mut buffer, &mut allowance)?;
             builder.append_value(&buffer);
         }
+    }
+    if let Some(leases) = allowance.into_buffer() {
+        builder.append_block(leases);
     }
     Ok(Arc::new(builder.finish()))
 }

@@ -10,7 +10,7 @@ use oribi_types::{Result, Value, bail};
 use super::regex::{Flags, Groups, Matches, Regex};
 use crate::kernel::{Call, Kernel};
 use crate::registry::Registry;
-use crate::scalar::string::{Allowance, length, offset_of};
+use crate::scalar::string::{length, offset_of};
 use crate::set::rows;
 
 pub fn register(r: &mut Registry) {
@@ -230,8 +230,8 @@ fn replace<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
     });
     let (start, n) = (setting(call, if positional { 3 } else { usize::MAX }, "start", 1), setting(call, 4, "n", 0));
     let constant = call.constant::<&str>(2).map(Replacement::parse);
-    let (mut allowance, mut groups) = (Allowance::default(), Vec::new());
-    call.write_rows(|row, out| {
+    let mut groups = Vec::new();
+    call.write_growing(|row, out, allowance| {
         let (text, start, given) = (texts.get(row), start(row)?, n(row)?);
         let (regex, global) = regexes(row)?;
         // Which match to replace; zero for all.

@@ -4,8 +4,8 @@ use arrow::array::{Array, ArrayRef};
 use oribi_types::{Error, Result, Type, bail, error, text};
 
 use super::quote::quote_literal;
-use super::string::{Allowance, length};
-use crate::kernel::Call;
+use super::string::length;
+use crate::kernel::{Allowance, Call};
 use crate::registry::Registry;
 use crate::system::quote_identifier;
 use crate::{Expr, Function};
@@ -13,8 +13,7 @@ use crate::{Expr, Function};
 pub fn register(r: &mut Registry) {
     r.scalar("||(text, text) -> text", |c| {
         let (left, right) = (c.reader::<&str>(0), c.reader::<&str>(1));
-        let mut allowance = Allowance::default();
-        c.write_rows(|row, out| {
+        c.write_growing(|row, out, allowance| {
             let parts = [left.get(row), right.get(row)];
             allowance.spend(parts[0].len() + parts[1].len()).map(|()| out.extend(parts))
         })
@@ -62,9 +61,9 @@ fn strict_in_first<'a>(call: &'a Call<'a>) -> Call<'a> {
 }
 
 fn concatenate<'a>(call: &'a Call<'a>, separated: bool) -> Result<ArrayRef> {
-    let (mut printer, mut allowance) = (Printer::new(call), Allowance::default());
+    let mut printer = Printer::new(call);
     let separators = separated.then(|| call.reader::<&str>(0));
-    let write = |row, out: &mut String| {
+    let write = |row, out: &mut String, allowance: &mut Allowance| {
         let mut separator = "";
         for argument in usize::from(separated)..call.arguments.len() {
             if let Some(text) = printer.print(argument, row) {
@@ -75,12 +74,12 @@ fn concatenate<'a>(call: &'a Call<'a>, separated: bool) -> Result<ArrayRef> {
         }
         Ok(())
     };
-    if separated { strict_in_first(call).write_rows(write) } else { call.write_rows(write) }
+    if separated { strict_in_first(call).write_growing(write) } else { call.write_growing(write) }
 }
 
 fn format<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
-    let (templates, mut printer, mut allowance) = (call.reader::<&str>(0), Printer::new(call), Allowance::default());
-    strict_in_first(call).write_rows(|row, out| {
+    let (templates, mut printer) = (call.reader::<&str>(0), Printer::new(call));
+    strict_in_first(call).write_growing(|row, out, allowance| {
         let (mut rest, mut last) = (templates.get(row), 0);
         let mut argument = |position: Option<usize>| {
             last = position.unwrap_or(last + 1);

@@ -5,7 +5,7 @@ use memchr::memmem;
 use oribi_types::{Result, bail};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::kernel::Call;
+use crate::kernel::{Call, check_length};
 use crate::registry::Registry;
 
 pub fn register(r: &mut Registry) {
@@ -58,9 +58,10 @@ pub fn register(r: &mut Registry) {
     r.scalar("replace(text, text, text) -> text", replace);
     r.scalar("translate(text, text, text) -> text", |c| c.map3(translate));
     r.scalar("repeat(text, int4) -> text", |c| {
-        let mut allowance = Allowance::default();
-        c.map2(|text: &str, times: i32| {
-            allowance.spend(text.len() * times.max(0) as usize).map(|()| text.repeat(times.max(0) as usize))
+        let (texts, counts) = (c.reader::<&str>(0), c.reader::<i32>(1));
+        c.write_growing(|row, out, allowance| {
+            let (text, times) = (texts.get(row), counts.get(row).max(0) as usize);
+            allowance.spend(text.len() * times).map(|()| *out = text.repeat(times))
         })
     })
     .sized_by(1..2);
@@ -70,25 +71,6 @@ pub fn register(r: &mut Registry) {
     }
     r.scalar("overlay(text, text, int4) -> text", overlay);
     r.scalar("overlay(text, text, int4, int4) -> text", overlay);
-}
-
-/// Bounds what a function that can lengthen its input makes of one batch.
-pub struct Allowance(usize);
-
-impl Default for Allowance {
-    fn default() -> Self {
-        /// PostgreSQL's limit on one value.
-        const MAX_BYTES: usize = (1 << 30) - 5;
-        Allowance(MAX_BYTES)
-    }
-}
-
-impl Allowance {
-    pub fn spend(&mut self, bytes: usize) -> Result<()> {
-        let Some(left) = self.0.checked_sub(bytes) else { bail!(ProgramLimitExceeded, "requested length too large") };
-        self.0 = left;
-        Ok(())
-    }
 }
 
 pub fn length(text: &str) -> i32 {
@@ -214,8 +196,7 @@ fn normalize(text: &str, form: &str) -> Result<String> {
 
 fn replace<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
     let [texts, old, new] = [0, 1, 2].map(|argument| call.reader::<&str>(argument));
-    let mut allowance = Allowance::default();
-    call.write_rows(|row, out| {
+    call.write_growing(|row, out, allowance| {
         for (index, part) in split(texts.get(row), old.get(row)).enumerate() {
             if index > 0 {
                 allowance.spend(new.get(row).len())?;
@@ -235,13 +216,15 @@ fn translate(text: &str, from: &str, to: &str) -> String {
 
 fn pad<'a>(call: &'a Call<'a>, before: bool) -> Result<ArrayRef> {
     let (texts, widths, fills) = (call.reader::<&str>(0), call.reader::<i32>(1), call.optional::<&str>(2));
-    let mut allowance = Allowance::default();
-    call.write_rows(|row, out| {
+    call.write_growing(|row, out, allowance| {
         let (text, width) = (texts.get(row), widths.get(row).max(0) as usize);
-        allowance.spend(width * size_of::<char>())?;
+        let fill = fills(row).unwrap_or(" ");
+        // PostgreSQL allows for the widest characters.
+        check_length(width * size_of::<char>())?;
+        allowance.spend(width * if fill.is_ascii() { 1 } else { size_of::<char>() })?;
         let text = &text[..offset_of(text, width)];
         out.push_str(if before { "" } else { text });
-        out.extend(fills(row).unwrap_or(" ").chars().cycle().take(width - length(text) as usize));
+        out.extend(fill.chars().cycle().take(width - length(text) as usize));
         out.push_str(if before { text } else { "" });
         Ok(())
     })

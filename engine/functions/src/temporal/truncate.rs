@@ -23,11 +23,23 @@ pub fn register(r: &mut Registry) {
     .stable();
     r.scalar("date_trunc(text, interval) -> interval", |c| with_constants(c, &[0], truncate_intervals));
     for ty in ["timestamp", "timestamptz"] {
-        r.scalar(format!("date_bin(interval, {ty}, {ty}) -> {ty}"), |c| with_constants(c, &[0], bin));
+        r.scalar(format!("date_bin(interval, {ty}, {ty}) -> {ty}"), |c| with_constants(c, &[0], |c| unless_infinite(c, || bin(c))));
     }
 }
 
+/// An infinite timestamp is its own bucket, whatever the unit or stride, even an invalid one.
+fn unless_infinite(call: &Call, bucket: impl FnOnce() -> Result<ArrayRef>) -> Result<ArrayRef> {
+    bucket().or_else(|error| {
+        let timestamps = call.reader::<i64>(1);
+        call.map_rows(|row| if is_finite(timestamps.get(row)) { Err(error.clone()) } else { Ok(timestamps.get(row)) })
+    })
+}
+
 fn truncate(call: &Call, zone: &Zone) -> Result<ArrayRef> {
+    unless_infinite(call, || truncate_finite(call, zone))
+}
+
+fn truncate_finite(call: &Call, zone: &Zone) -> Result<ArrayRef> {
     let mut values = integers(call, 1)?;
     let first_month = |days, months: i64| {
         let Civil { year, month, .. } = Civil::from_days(days);

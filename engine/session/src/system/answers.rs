@@ -65,7 +65,8 @@ pub fn answer(facts: &Facts, question: Question, arguments: &[Value]) -> Result<
         (CancelQuery, [Int(id)]) => queries::cancel(facts, *id as u64)?.cell(),
         (QueryPlan, [Int(id)]) => queries::plan(facts, *id as u64).as_deref().cell(),
         (Sleep, [Float(seconds)]) => {
-            backend.sleep(Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_SLEEP_SECONDS)).unwrap_or_default())?;
+            let duration = Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_SLEEP_SECONDS)).unwrap_or_default();
+            oribi_exec::standing_aside(|| backend.sleep(duration))?;
             "".cell()
         }
         (OidOf(kind), [Text(text)]) => directory.oid_of(kind, text)?.cell(),
