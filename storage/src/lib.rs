@@ -7,6 +7,7 @@ mod disk_cache;
 mod local;
 mod metrics;
 mod remote;
+mod scratch;
 mod task;
 mod upload;
 mod url;
@@ -24,6 +25,7 @@ use parking_lot::Mutex;
 use disk_cache::DiskCache;
 pub use metrics::CacheMetrics;
 use remote::{Remote, Store};
+pub use scratch::{DiskSpace, Scratch};
 pub use task::Tasks;
 pub use upload::Upload;
 pub use url::{is_local, join, name, normalize};
@@ -106,6 +108,7 @@ impl Storage {
     /// Must be called within the runtime that is to do the network I/O.
     pub fn new(config: Config) -> Result<Arc<Storage>> {
         metrics::register();
+        scratch::sweep();
         let cached = config.disk_cache > 0 && !config.cache_folders.is_empty();
         let cache = cached.then(|| DiskCache::new(&config.cache_folders, config.disk_cache)).transpose()?;
         Ok(Arc::new(Storage { tasks: Tasks::current()?, cache: cache.map(Arc::new), stores: Mutex::default() }))

@@ -1,17 +1,16 @@
 //! The newest version of the catalog, and the commits that move it on.
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use futures::StreamExt;
 use oribi_snapshot::{Change, Definition, Delta, Discovered, External, Object, Oid, Premise, Snapshot};
-use oribi_storage::Storage;
-use oribi_types::{Result, Value, bail, error};
+use oribi_storage::{Scratch, Storage};
+use oribi_types::{Result, Value, bail};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
-use tempfile::TempDir;
 use uuid::Uuid;
 
 use crate::lease::{Leases, Peers};
@@ -52,20 +51,6 @@ struct State {
     discovered_at: Option<(u64, u64)>,
     /// The tables, or single partitions, that other nodes have refreshed.
     stale: Vec<(Oid, Vec<(String, Value)>)>,
-}
-
-/// A local folder, made when first needed and removed on drop.
-#[derive(Default)]
-pub(crate) struct Scratch(OnceLock<TempDir>);
-
-impl Scratch {
-    pub fn path(&self) -> Result<String> {
-        if self.0.get().is_none() {
-            let made = TempDir::with_prefix("oribi-");
-            _ = self.0.set(made.map_err(|cause| error!(IoError, "could not make a temporary folder: {cause}"))?);
-        }
-        oribi_storage::normalize(&self.0.wait().path().to_string_lossy())
-    }
 }
 
 /// Microseconds since 1970.
@@ -141,7 +126,7 @@ impl Catalog {
 
     /// The folder under which the files of managed tables lie, and how the log writes it.
     pub(crate) fn data_folder(&self) -> Result<String> {
-        if self.log.is_some() { Ok("_data".into()) } else { self.scratch.path() }
+        if self.log.is_some() { Ok("_data".into()) } else { self.scratch.url() }
     }
 
     pub fn lake(&self) -> &Lake {

@@ -5,18 +5,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use oribi_snapshot::{Change, Definition, LOGGED_OIDS, Object, Oid, PartId, Premise, Snapshot, TEMPORARY_SCHEMA};
+use oribi_storage::Scratch;
 use oribi_types::{Result, Value};
 use parking_lot::Mutex;
 
 use crate::Catalog;
-use crate::catalog::{Scratch, now};
+use crate::catalog::now;
 
 /// The temporary objects of one session. They are never logged, and their files go when this does.
 #[derive(Default)]
 pub struct Temporary {
     /// A snapshot that has them, with the stamp of the shared snapshot that it extends.
-    objects: Mutex<Option<(u64, Arc<Snapshot>)>>,
-    files: Arc<Scratch>,
+    pub(crate) objects: Mutex<Option<(u64, Arc<Snapshot>)>>,
+    pub(crate) files: Arc<Scratch>,
+    /// Whether a commit has left some of the files unused.
+    pub(crate) has_unused_files: bool,
 }
 
 /// Reads one snapshot and its own changes. Dropping it rolls it back.
@@ -28,6 +31,7 @@ pub struct Transaction {
     changes: Vec<Change>,
     premises: Vec<Premise>,
     changed: bool,
+    retired_temporary_files: bool,
     temporary_files: Arc<Scratch>,
 }
 
@@ -63,6 +67,7 @@ impl Transaction {
             changes: Vec::new(),
             premises: Vec::new(),
             changed: false,
+            retired_temporary_files: false,
             temporary_files,
         }
     }
@@ -107,6 +112,9 @@ impl Transaction {
     pub fn apply(&mut self, change: Change) -> Result<()> {
         let is_temporary = |snapshot: &Snapshot| change.subject().is_some_and(|oid| snapshot.is_temporary(oid));
         let was_temporary = is_temporary(&self.current);
+        if let Change::Drop(table) | Change::RemoveParts { table, .. } = &change {
+            self.retired_temporary_files |= was_temporary && self.current.parts(*table).any(|part| part.file().is_some());
+        }
         Arc::make_mut(&mut self.current).apply(&change, now())?;
         self.changed = true;
         if !was_temporary && !is_temporary(&self.current) {
@@ -129,7 +137,7 @@ impl Transaction {
     /// The folder for a managed table's files, in the form of [`StoredFile::path`](oribi_snapshot::StoredFile::path).
     pub fn folder(&self, table: Oid) -> Result<String> {
         let root =
-            if self.current.is_temporary(table) { self.temporary_files.path() } else { self.catalog.data_folder() };
+            if self.current.is_temporary(table) { self.temporary_files.url() } else { self.catalog.data_folder() };
         Ok(format!("{}/{table}", root?))
     }
 
@@ -168,6 +176,7 @@ impl Transaction {
         if !self.changes.is_empty() {
             self.catalog.commit(&self.base, netted(self.changes), &self.premises).await?;
         }
+        temporary.has_unused_files |= self.retired_temporary_files;
         if self.changed {
             // No snapshot has the stamp zero, so the next transaction takes the objects out of this one.
             *temporary.objects.get_mut() =

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use oribi_snapshot::{Change, PartId};
+use oribi_snapshot::{Change, PartId, TEMPORARY_SCHEMA};
 use oribi_storage::{DRAFT_PREFIX, is_local};
 use oribi_types::Result;
 
-use crate::Catalog;
 use crate::catalog::now;
+use crate::{Catalog, Temporary};
 
 const CONCURRENT_DELETES: usize = 16;
 
@@ -43,6 +43,26 @@ impl Catalog {
             }
         }
         Ok(files.len())
+    }
+
+    /// Deletes the files that a session's temporary tables no longer use. The session must be running no query.
+    pub async fn delete_unused_temporary_files(&self, temporary: &mut Temporary) -> Result<()> {
+        if !std::mem::take(&mut temporary.has_unused_files) {
+            return Ok(());
+        }
+        let mut used = HashSet::new();
+        if let Some((_, snapshot)) = temporary.objects.get_mut() {
+            let parts = snapshot.children(TEMPORARY_SCHEMA).flat_map(|table| snapshot.parts(table.oid));
+            used.extend(parts.map(|part| part.id));
+        }
+        let folder = temporary.files.url()?;
+        for file in self.storage.walk(&folder).await? {
+            if PartId::from_path(&file.url).is_some_and(|id| !used.contains(&id)) {
+                self.storage.delete(&file.url).await?;
+                remove_empty_folders(Path::new(&file.url), Path::new(&folder)).await;
+            }
+        }
+        Ok(())
     }
 }
 

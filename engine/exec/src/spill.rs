@@ -13,6 +13,7 @@ use arrow::datatypes::{Field, Schema};
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use oribi_functions::ColumnId;
+use oribi_storage::DiskSpace;
 use oribi_types::{Error, Fault, Layout, Result, error};
 use prometheus::IntCounter;
 
@@ -21,6 +22,8 @@ use crate::metric;
 
 /// A thread starts another file at this size, so that space returns as partitions are finished.
 const FILE_BYTES: u64 = 256 << 20;
+/// Spilling leaves a twentieth of a disk free, or this if it is less, so that commits and other programs can go on.
+const SPARED_BYTES: u64 = 1 << 30;
 
 metric!(SPILLED: IntCounter = register_int_counter!("oribi_spilled_bytes_total", "Bytes written to spill files."));
 
@@ -72,6 +75,11 @@ impl SpillSpace {
             Some(file) => current.insert(file).clone(),
             None => current.insert(self.create()?).clone(),
         };
+        let DiskSpace { free, total } = DiskSpace::of(&file.file).map_err(disk_error)?;
+        // Some file systems report no size at all.
+        if total > 0 && free < bytes.len() as u64 + SPARED_BYTES.min(total / 20) {
+            return Err(disk_error(ErrorKind::StorageFull.into()));
+        }
         let offset = file.length.fetch_add(bytes.len() as u64, Relaxed);
         file.file.write_all_at(&bytes, offset).map_err(disk_error)?;
         SPILLED.inc_by(bytes.len() as u64);

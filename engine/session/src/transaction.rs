@@ -139,6 +139,12 @@ impl Session {
         self.transaction = None;
         self.shared.settings.lock().commit();
         self.named.commit();
+        // A cursor that outlives its transaction may still read them.
+        if self.named.portals.is_empty()
+            && let Err(error) = self.shared.engine.catalog.delete_unused_temporary_files(&mut self.temporary).await
+        {
+            tracing::warn!(%error, "could not delete the unused files of temporary tables");
+        }
         Ok(())
     }
 

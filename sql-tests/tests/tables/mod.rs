@@ -5,6 +5,7 @@ mod copy;
 mod crashes;
 mod files;
 mod privileges;
+mod temporary;
 mod warehouse;
 
 use std::fs;
@@ -20,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         crashes::trials(),
         files::trials(),
         privileges::trials(),
+        temporary::trials(),
         warehouse::trials(),
     ]
     .into_iter()

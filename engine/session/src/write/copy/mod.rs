@@ -8,8 +8,8 @@ mod parse;
 mod to;
 
 use oribi_planner::sql::copy::{Copy, Subject};
+use oribi_storage::Scratch;
 use oribi_types::{Result, bail, error};
-use tempfile::TempDir;
 
 use crate::job::{Job, Outcome};
 
@@ -39,10 +39,9 @@ fn flags(option: &str, named: &[String], columns: &[&str]) -> Result<Vec<bool>> 
 }
 
 /// Parquet cannot be read or written as a stream, so between the client and a table it passes through a file.
-fn spool() -> Result<(TempDir, String)> {
-    let folder = TempDir::with_prefix("oribi-")
-        .map_err(|cause| error!(IoError, "could not make a temporary folder: {cause}"))?;
-    let url = oribi_storage::normalize(&folder.path().join("copy.parquet").to_string_lossy())?;
+fn spool() -> Result<(Scratch, String)> {
+    let folder = Scratch::default();
+    let url = oribi_storage::join(&folder.url()?, "copy.parquet");
     Ok((folder, url))
 }
 
