@@ -1,6 +1,8 @@
 //! The things that have a name in the catalog.
 
-use oribi_types::{Field, Type};
+use oribi_types::datetime::Zone;
+use oribi_types::text::{DateStyle, IntervalStyle, Style};
+use oribi_types::{Field, Result, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::Oid;
@@ -57,6 +59,7 @@ pub struct Managed {
     /// The keys of the partition columns.
     pub partitioning: Vec<String>,
     pub checks: Vec<Check>,
+    pub uniques: Vec<Unique>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,6 +84,15 @@ pub struct Check {
     /// The table, and the columns that the condition reads, as it names them.
     pub table: String,
     pub columns: Vec<ReferencedColumn>,
+}
+
+/// A primary key or unique constraint: no two rows are equal in all of its columns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unique {
+    pub name: String,
+    pub primary: bool,
+    /// The [`Column::key`] of each.
+    pub columns: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,6 +130,18 @@ pub struct SqlFunction {
 pub struct StoredSql {
     pub text: String,
     pub references: Vec<Reference>,
+    /// `None` where its literals are read anew at each use, as those in a function's body are.
+    pub style: Option<LiteralStyle>,
+}
+
+/// The settings that gave date and time literals their meaning, each as `SET` takes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiteralStyle {
+    pub time_zone: String,
+    pub date_style: String,
+    pub interval_style: String,
+    /// The instant of `'now'`.
+    pub now: Option<i64>,
 }
 
 /// A relation or function that stored SQL names.
@@ -135,6 +159,30 @@ pub struct ReferencedColumn {
     pub name: String,
     pub key: String,
     pub used: bool,
+}
+
+impl StoredSql {
+    pub fn new(text: String, references: Vec<Reference>, style: &Style) -> StoredSql {
+        let style = LiteralStyle {
+            time_zone: style.time_zone.name().to_owned(),
+            date_style: style.date_style.to_string(),
+            interval_style: style.interval_style.to_string(),
+            now: style.now,
+        };
+        StoredSql { text, references, style: Some(style) }
+    }
+}
+
+impl LiteralStyle {
+    pub fn style(&self) -> Result<Style> {
+        Ok(Style {
+            time_zone: Zone::from_setting(&self.time_zone)?,
+            date_style: DateStyle::parse(&self.date_style, DateStyle::default())?,
+            interval_style: IntervalStyle::parse(&self.interval_style)?,
+            now: self.now,
+            ..Style::default()
+        })
+    }
 }
 
 impl Object {
@@ -235,6 +283,15 @@ impl Managed {
 
     /// The position among the columns of each partition column.
     pub fn partition_columns(&self) -> Vec<usize> {
-        self.partitioning.iter().filter_map(|key| self.columns.iter().position(|column| column.key == *key)).collect()
+        self.positions(&self.partitioning)
+    }
+
+    /// The positions of the columns that have these keys.
+    pub fn positions(&self, keys: &[String]) -> Vec<usize> {
+        keys.iter().filter_map(|key| self.columns.iter().position(|column| column.key == *key)).collect()
+    }
+
+    pub fn has_constraint(&self, name: &str) -> bool {
+        self.checks.iter().any(|check| check.name == name) || self.uniques.iter().any(|unique| unique.name == name)
     }
 }

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// A value in the form of its type's [`Layout`](crate::Layout); the type, kept beside it, gives the meaning.
 ///
+/// The commit log holds values, so the names of the variants and the layouts' encodings are part of its format.
+///
 /// Equality is identity of the stored form (NaN equals itself, `1.0` differs from `1.00`), not SQL's `=`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Value {
@@ -18,7 +20,7 @@ pub enum Value {
     /// The layouts `F32` and `F64`.
     Float(#[serde(with = "float_bits")] f64),
     Text(String),
-    Bytes(Vec<u8>),
+    Bytes(#[serde(with = "base64_text")] Vec<u8>),
     /// The elements of an array, or the fields of a record.
     List(Vec<Value>),
 }
@@ -82,5 +84,19 @@ mod float_bits {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
         u64::deserialize(deserializer).map(f64::from_bits)
+    }
+}
+
+/// JSON would otherwise spell out each byte as a number.
+mod base64_text {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oribi_snapshot::{Oid, Table};
+use oribi_snapshot::{LiteralStyle, Oid, Table};
 use oribi_types::{Result, Type};
 
 use crate::sql::QualifiedName;
@@ -36,6 +36,7 @@ pub enum RelationKind {
         oid: Oid,
         columns: Vec<String>,
         sql: Arc<str>,
+        style: Option<LiteralStyle>,
     },
 }
 

@@ -1,7 +1,10 @@
 //! Casts: those that are written, and those that a context implies.
 
+use std::borrow::Cow;
+
 use oribi_functions::{Coercion, Expr, ExprKind, coercion, syntax as build};
 use oribi_types::datetime::Interval;
+use oribi_types::text::Style;
 use oribi_types::{Error, Result, Type, Value, array, error, text};
 
 use super::type_name::{self, Adjustment, TypeName};
@@ -61,6 +64,10 @@ impl Binder<'_> {
         Ok(expr.cast_as(&to, allowed))
     }
 
+    fn literal_style(&self) -> Result<Cow<'_, Style>> {
+        self.scope.style.as_ref().map_or(Ok(Cow::Borrowed(self.context.style())), |kept| kept.style().map(Cow::Owned))
+    }
+
     /// Gives an `unknown` literal or parameter the type `to`, or one from which a cast finishes the job.
     fn settle(&mut self, expr: Expr, to: &Type) -> Result<Expr> {
         match expr.kind {
@@ -73,7 +80,7 @@ impl Binder<'_> {
                     _ => to.clone(),
                 };
                 let ty = if let Type::Array(_) = ty { array::literal_type(&text, &ty) } else { ty };
-                Ok(Expr::literal(text::parse(&text, &ty, self.context.style())?, ty))
+                Ok(Expr::literal(text::parse(&text, &ty, &*self.literal_style()?)?, ty))
             }
             ExprKind::Parameter(index) => {
                 let ty = base(to);
@@ -167,7 +174,7 @@ impl Binder<'_> {
         if let (Type::Unknown, Some(Value::Text(text)), Some(Adjustment::Interval(fields))) =
             (&expr.ty, expr.as_literal(), adjustment)
         {
-            let interval = Interval::parse(text, fields, self.context.style()).at(at)?;
+            let interval = Interval::parse(text, fields, &*self.literal_style()?).at(at)?;
             return Ok(Expr::literal(Value::Wide(interval.pack()), ty));
         }
         adjusted(self.explicit_cast(Operand { expr, at }, &ty)?, adjustment)

@@ -75,15 +75,16 @@ impl Binder<'_> {
         }
         let name = QualifiedName::new(path.to_vec())?;
         let Some(Relation { schema, kind }) = self.catalog.relation(&name, self.scope.within)? else { return Ok(None) };
+        let table = if let RelationKind::Table(table) = &kind { Some(table.oid) } else { None };
         let Rows { plan, attributes } = match kind {
             RelationKind::Table(table) => {
                 self.catalog.check_select(table.oid, self.scope.within)?;
                 self.scan(table, label)
             }
-            RelationKind::View { oid, columns, sql } => {
+            RelationKind::View { oid, columns, sql, style } => {
                 self.catalog.check_select(oid, self.scope.within)?;
                 self.spend(sql.len() / 4)?;
-                let scope = Scope { within: Some(oid), ..Scope::default() };
+                let scope = Scope { within: Some(oid), style, ..Scope::default() };
                 let Rows { plan, attributes } =
                     self.in_body(scope, |binder| binder.query(&*sql::parse_query(&sql)?))?;
                 let named =
@@ -91,7 +92,7 @@ impl Binder<'_> {
                 Rows { plan, attributes: columns.into_iter().zip(1..).zip(attributes).map(named).collect() }
             }
         };
-        Ok(Some((plan, Range { schema: Some(schema), ..Range::new(name.name, attributes) })))
+        Ok(Some((plan, Range { schema: Some(schema), table, ..Range::new(name.name, attributes) })))
     }
 
     /// `EXPLAIN` shows the columns with `label` before them.

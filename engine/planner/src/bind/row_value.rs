@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use oribi_functions::{Column, ColumnId, Context, Expr, ExprKind};
-use oribi_snapshot::TableColumn;
+use oribi_snapshot::{StoredSql, TableColumn};
 use oribi_types::{Result, Type, bail};
 
 use super::scope::{Clause, Range};
 use super::{Attribute, Binder, Catalog, Operand};
 use crate::sql::{ast, parse_expression};
+
+type BindSyntax<'a> = dyn Fn(&mut Binder, &ast::Expr) -> Result<Expr> + 'a;
 
 /// The columns that an expression may read. In the result, each has its position for its id.
 pub struct Row<'a> {
@@ -30,10 +32,7 @@ impl<'a> Row<'a> {
 
     /// A value for `column`, of type `ty`.
     pub fn value(&self, value: &ast::Expr, column: &str, ty: &Type, clause: &str) -> Result<Expr> {
-        self.bind(clause, &|binder| {
-            let value = binder.operand(value)?;
-            binder.assign(value, ty, &format_args!("column \"{column}\""))
-        })
+        self.bind(clause, &|binder| binder.column_value(value, column, ty))
     }
 
     /// The row's column at `index` as a value for `column`, of type `ty`.
@@ -47,12 +46,20 @@ impl<'a> Row<'a> {
 
     /// The default of a column, if it has one.
     pub fn default(&self, column: &oribi_snapshot::Column) -> Result<Option<Expr>> {
-        let bind = |text: &str| self.value(&parse_expression(text)?, &column.name, &column.ty, "DEFAULT");
-        column
-            .default
-            .as_ref()
-            .map(|default| bind(&default.text).map_err(oribi_types::Error::without_position))
-            .transpose()
+        let assign = |binder: &mut Binder, value: &ast::Expr| binder.column_value(value, &column.name, &column.ty);
+        column.default.as_ref().map(|default| self.stored(default, "DEFAULT", &assign)).transpose()
+    }
+
+    pub fn check(&self, condition: &StoredSql) -> Result<Expr> {
+        self.stored(condition, "CHECK", &|binder, condition| binder.condition(condition, "CHECK"))
+    }
+
+    fn stored(&self, sql: &StoredSql, clause: &str, bind: &BindSyntax) -> Result<Expr> {
+        let bound = self.bind(clause, &|binder| {
+            binder.scope.style.clone_from(&sql.style);
+            bind(binder, &parse_expression(&sql.text)?)
+        });
+        bound.map_err(oribi_types::Error::without_position)
     }
 
     /// `value`, rounded as the type of `column` was declared to.
@@ -83,6 +90,13 @@ impl<'a> Row<'a> {
             bail!(FeatureNotSupported, "cannot use subquery in {clause} expression");
         }
         Ok(expr)
+    }
+}
+
+impl Binder<'_> {
+    fn column_value(&mut self, value: &ast::Expr, column: &str, ty: &Type) -> Result<Expr> {
+        let value = self.operand(value)?;
+        self.assign(value, ty, &format_args!("column \"{column}\""))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use oribi_functions::{ColumnId, Expr};
-use oribi_snapshot::Oid;
+use oribi_snapshot::{LiteralStyle, Oid};
 use oribi_types::{Result, bail};
 
 use super::cte::Cte;
@@ -20,6 +20,8 @@ pub struct Scope {
     pub ctes: Vec<Cte>,
     /// The view or function whose body this is.
     pub within: Option<Oid>,
+    /// How the literals of stored SQL read, whatever the session's settings are now.
+    pub style: Option<LiteralStyle>,
     /// That function's arguments, by name.
     pub arguments: Vec<(String, Expr)>,
 }
@@ -54,6 +56,8 @@ pub struct Range {
     pub name: String,
     /// For a table or view without an alias.
     pub schema: Option<String>,
+    /// For a table, the value of `tableoid`.
+    pub table: Option<Oid>,
     pub attributes: Vec<Attribute>,
     /// How many of the last attributes `*` leaves out.
     pub pseudo_columns: usize,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use oribi_planner::bind;
 use oribi_planner::sql::ddl::CreateFunction;
 use oribi_planner::sql::parse_query;
-use oribi_snapshot::{Change, Class, Definition, Object, Oid, PUBLIC, Privilege, Reference, SqlFunction, StoredSql};
+use oribi_snapshot::{Change, Class, Definition, Object, Oid, PUBLIC, Privilege, Reference, SqlFunction};
 use oribi_types::{Field, Result, bail};
 
 use super::lookup;
@@ -17,25 +17,15 @@ use crate::job::Job;
 const MAX_PARAMETERS: usize = 100;
 
 pub fn create(job: &mut Job, create: &CreateFunction) -> Result<()> {
-    if create.parameters.len() > MAX_PARAMETERS {
+    let mut function = create.function.clone();
+    if function.parameters.len() > MAX_PARAMETERS {
         bail!(TooManyArguments, "functions cannot have more than {MAX_PARAMETERS} arguments");
     }
-    for (index, Field { name, .. }) in create.parameters.iter().enumerate() {
-        if !name.is_empty() && create.parameters[..index].iter().any(|earlier| earlier.name == *name) {
+    for (index, Field { name, .. }) in function.parameters.iter().enumerate() {
+        if !name.is_empty() && function.parameters[..index].iter().any(|earlier| earlier.name == *name) {
             bail!(InvalidFunctionDefinition, "parameter name \"{name}\" used more than once");
         }
     }
-    // A function's types have no modifiers.
-    let unmodified = |field: &Field| Field { name: field.name.clone(), ty: field.ty.unmodified() };
-    let mut function = SqlFunction {
-        parameters: create.parameters.iter().map(unmodified).collect(),
-        defaults: create.defaults.clone(),
-        returns: create.returns.unmodified(),
-        returns_set: create.returns_set,
-        strict: create.strict,
-        volatility: create.volatility,
-        body: StoredSql { text: create.body.clone(), references: Vec::new() },
-    };
     let home = lookup::new_home(job, &create.name, false)?;
     let mut object = lookup::draft(job, home, &create.name.name, Definition::Function(function.clone()));
     function.body.references = references(job, object.oid, &function)?;

@@ -35,7 +35,8 @@ impl Resolver<'_> {
                     Some(reference) => reference.columns.iter().map(|column| column.name.clone()).collect(),
                     None => view.columns.iter().map(|column| column.name.clone()).collect(),
                 };
-                RelationKind::View { oid: object.oid, columns, sql: view.query.text.as_str().into() }
+                let (sql, style) = (view.query.text.as_str().into(), view.query.style.clone());
+                RelationKind::View { oid: object.oid, columns, sql, style }
             }
             (None, Some(reference)) => RelationKind::Table(snapshot.referenced_table(object, reference)?),
             (None, None) => RelationKind::Table(snapshot.table(object)?),

@@ -97,7 +97,7 @@ pub fn set_default(job: &Job, column: &mut Column, default: Option<&Sourced<ast:
         let catalog = job.catalog();
         let recorder = Recorder::new(&catalog, job.names().snapshot, None);
         bind::Row::empty(&recorder, &job.context).value(syntax, &column.name, &column.ty, "DEFAULT")?;
-        column.default = Some(StoredSql { text: text.clone(), references: recorder.finish(&[]) });
+        column.default = Some(StoredSql::new(text.clone(), recorder.finish(&[]), job.context.style()));
     }
     Ok(())
 }
@@ -125,7 +125,7 @@ pub fn add_check(job: &Job, table_name: &str, table: &mut Managed, check: &Check
             [stem.clone()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
         }
     };
-    let condition = StoredSql { text: check.condition.text.clone(), references: recorder.finish(&[]) };
+    let condition = StoredSql::new(check.condition.text.clone(), recorder.finish(&[]), job.context.style());
     table.checks.push(Check { name, condition, table: table_name.to_owned(), columns });
     table.checks.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(())

@@ -25,7 +25,7 @@ pub fn create(job: &mut Job, create: &CreateView) -> Result<()> {
         job.notice(error!(SuccessfulCompletion, "view \"{}\" will be a temporary view", create.name.name));
     }
     let home = lookup::new_home(job, &create.name, temporary)?;
-    let view = View { columns, query: StoredSql { text: create.query.text.clone(), references } };
+    let view = View { columns, query: StoredSql::new(create.query.text.clone(), references, job.context.style()) };
     let Some(old) = snapshot.find(home, Class::Relation, &create.name.name).filter(|_| create.replace) else {
         let object = lookup::draft(job, home, &create.name.name, Definition::View(view));
         lookup::require_free(job, &object)?;

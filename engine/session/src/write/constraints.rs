@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use oribi_functions::{ColumnId, Context, Evaluator, Expr};
 use oribi_planner::bind;
-use oribi_planner::sql::parse_expression;
 use oribi_snapshot::{Check, Column, Managed, Object, Oid};
 use oribi_types::{Error, Result, error};
 
@@ -105,7 +104,7 @@ fn condition(job: &Job, oid: Oid, table: &Managed, check: &Check) -> Result<Expr
     columns.iter_mut().zip(&check.columns).for_each(|(column, written)| column.name.clone_from(&written.name));
     let catalog = Within { catalog: &job.catalog(), object: oid };
     let row = bind::Row { table: &check.table, columns: &columns, catalog: &catalog, context: &job.context };
-    let mut condition = row.condition(&parse_expression(&check.condition.text)?, "CHECK")?;
+    let mut condition = row.check(&check.condition)?;
     bind::renumber(&mut condition, &|id| ColumnId(positions[id.0 as usize] as u32));
     Ok(condition)
 }

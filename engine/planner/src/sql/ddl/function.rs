@@ -1,5 +1,6 @@
 //! `CREATE FUNCTION`.
 
+use oribi_snapshot::{SqlFunction, StoredSql};
 use oribi_types::{Error, Field, Result, Type, bail, error};
 
 use super::CreateFunction;
@@ -16,7 +17,8 @@ impl Reader<'_> {
                     "input parameters after one with a default value must also have defaults"
                 );
             }
-            parameters.push(parameter);
+            // A function's types have no modifiers.
+            parameters.push(Field { ty: parameter.ty.unmodified(), ..parameter });
             defaults.extend(default);
         }
         if !self.keyword("returns") {
@@ -29,27 +31,19 @@ impl Reader<'_> {
             self.refuse(&["trigger", "void", "record", "setof record"], "the result of a function")?;
             (self.keyword("setof"), self.type_name()?)
         };
-        let mut function = CreateFunction {
-            name,
-            replace,
-            parameters,
-            defaults,
-            returns,
-            returns_set,
-            strict: false,
-            volatility: 'v',
-            body: String::new(),
-        };
+        let (returns, body) = (returns.unmodified(), StoredSql::default());
+        let mut function =
+            SqlFunction { parameters, defaults, returns, returns_set, strict: false, volatility: 'v', body };
         while !self.at_end() {
             self.function_option(&mut function)?;
         }
-        if function.body.is_empty() {
+        if function.body.text.is_empty() {
             bail!(InvalidFunctionDefinition, "no function body specified");
         }
-        Ok(function)
+        Ok(CreateFunction { name, replace, function })
     }
 
-    fn function_option(&mut self, function: &mut CreateFunction) -> Result<()> {
+    fn function_option(&mut self, function: &mut SqlFunction) -> Result<()> {
         let position = self.position();
         self.refuse(&["security definer", "leakproof", "set", "window", "support", "transform"], "CREATE FUNCTION")?;
         let strictness = [("strict", true), ("returns null on null input", true), ("called on null input", false)];
@@ -67,7 +61,7 @@ impl Reader<'_> {
             self.option_value()?;
         } else if !self.keyword("security invoker") && !self.keyword("not leakproof") {
             let body = self.function_body()?;
-            if !std::mem::replace(&mut function.body, body).is_empty() {
+            if !std::mem::replace(&mut function.body.text, body).is_empty() {
                 return Err(error!(InvalidFunctionDefinition, "duplicate function body specified").at(position));
             }
         }

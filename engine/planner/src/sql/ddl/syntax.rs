@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oribi_snapshot::Privilege;
+use oribi_snapshot::{Privilege, SqlFunction};
 use oribi_types::{Field, Type};
 
 use crate::sql::{QualifiedName, ast};
@@ -155,15 +155,8 @@ pub struct CreateView {
 pub struct CreateFunction {
     pub name: QualifiedName,
     pub replace: bool,
-    pub parameters: Vec<Field>,
-    /// The text of the defaults of the last parameters.
-    pub defaults: Vec<String>,
-    pub returns: Type,
-    pub returns_set: bool,
-    pub strict: bool,
-    pub volatility: char,
-    /// The text of a query.
-    pub body: String,
+    /// What its names refer to is not yet recorded.
+    pub function: SqlFunction,
 }
 
 /// Only what is given changes.
