@@ -291,6 +291,11 @@ impl Managed {
         keys.iter().filter_map(|key| self.columns.iter().position(|column| column.key == *key)).collect()
     }
 
+    /// The present names of the columns that have these keys.
+    pub fn names(&self, keys: &[String]) -> impl Iterator<Item = &str> {
+        self.positions(keys).into_iter().map(|index| self.columns[index].name.as_str())
+    }
+
     pub fn has_constraint(&self, name: &str) -> bool {
         self.checks.iter().any(|check| check.name == name) || self.uniques.iter().any(|unique| unique.name == name)
     }

@@ -19,9 +19,7 @@ use crate::{SetParts, SetRows};
 pub const UTF8: i32 = 6;
 
 /// Each describes a kind of object that Oribi has none of, and so gives what PostgreSQL gives for a missing one.
-const ABOUT_ABSENT_OBJECTS: [&str; 14] = [
-    "pg_get_indexdef(oid) -> text",
-    "pg_get_indexdef(oid, int4, bool) -> text",
+const ABOUT_ABSENT_OBJECTS: [&str; 12] = [
     "pg_get_triggerdef(oid, bool = false) -> text",
     "pg_get_ruledef(oid, bool = false) -> text",
     "pg_get_statisticsobjdef(oid) -> text",

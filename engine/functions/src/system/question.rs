@@ -43,6 +43,7 @@ pub enum Question {
     ColumnComment,
     ViewDefinition,
     ConstraintDefinition,
+    IndexDefinition,
     FunctionDefinition,
     FunctionArguments,
     FunctionIdentityArguments,
@@ -125,6 +126,9 @@ fn catalog(r: &mut Registry) {
         r.scalar(format!("pg_get_viewdef({parameters}) -> text"), |c| ask(c, ViewDefinition)).stable();
     }
     r.scalar("pg_get_constraintdef(oid, bool = false) -> text", |c| ask(c, ConstraintDefinition)).stable();
+    for parameters in ["oid", "oid, int4, bool"] {
+        r.scalar(format!("pg_get_indexdef({parameters}) -> text"), |c| ask(c, IndexDefinition)).stable();
+    }
     r.scalar("pg_get_functiondef(oid) -> text", |c| ask(c, FunctionDefinition)).stable();
     r.scalar("pg_get_function_arguments(oid) -> text", |c| ask(c, FunctionArguments)).stable();
     r.scalar("pg_get_function_identity_arguments(oid) -> text", |c| ask(c, FunctionIdentityArguments)).stable();

@@ -9,11 +9,11 @@ use oribi_functions::Expr;
 use oribi_planner::bind;
 use oribi_planner::sql::ast;
 use oribi_planner::sql::ddl::{Alteration, ColumnType};
-use oribi_snapshot::{Change, Definition, Managed, Object, Premise, Table};
+use oribi_snapshot::{Change, Definition, Managed, Object, Premise, Table, Unique};
 use oribi_types::{Error, Result, bail, error};
 
 use super::references::require_sound;
-use super::{drop, lookup, table};
+use super::{constraint, drop, lookup, table};
 use crate::job::Job;
 use crate::write::{self, Constraints, RowValue, Sink};
 
@@ -46,7 +46,10 @@ pub async fn alter(job: &mut Job<'_>, object: &Object, action: &Alteration) -> R
             while let Some(batch) = rows.next().await? {
                 constraints.check(batch.num_rows(), batch.columns())?;
             }
-            Ok(())
+            std::mem::drop(rows);
+            let is_new = |unique: &&Unique| !object.as_managed().is_some_and(|old| old.uniques.contains(unique));
+            let added: Vec<_> = altered.as_managed().iter().flat_map(|new| &new.uniques).filter(is_new).cloned().collect();
+            write::require_unique(job, altered.oid, &added, None).await
         }
         Existing::Rewriting(index, value) => rewrite(job, object, altered, index, &value).await,
     }
@@ -82,7 +85,7 @@ fn change(job: &mut Job, object: &Object, table: &mut Managed, action: &Alterati
         }
         Alteration::AddColumn { column, .. } => {
             table::add_column(job, table, column)?;
-            column.checks.iter().try_for_each(|check| table::add_check(job, relation, table, check))?;
+            column.constraints.iter().try_for_each(|added| constraint::add(job, relation, table, added))?;
             match &column.default {
                 Some(default) => {
                     let catalog = job.catalog();
@@ -94,7 +97,7 @@ fn change(job: &mut Job, object: &Object, table: &mut Managed, action: &Alterati
                     )?;
                     Existing::Rewriting(table.columns.len() - 1, value)
                 }
-                None if column.not_null || !column.checks.is_empty() => Existing::Checking,
+                None if column.not_null || !column.constraints.is_empty() => Existing::Checking,
                 None => Existing::Nothing,
             }
         }
@@ -104,6 +107,7 @@ fn change(job: &mut Job, object: &Object, table: &mut Managed, action: &Alterati
             drop::drop_column_users(job, object, name, *cascade)?;
             let key = table.columns.remove(index).key;
             table.checks.retain(|check| check.columns.iter().all(|column| column.key != key));
+            table.uniques.retain(|unique| !unique.columns.contains(&key));
             Existing::Nothing
         }
         Alteration::SetType { column, ty, using } => {
@@ -116,15 +120,20 @@ fn change(job: &mut Job, object: &Object, table: &mut Managed, action: &Alterati
         }
         Alteration::SetNotNull { column, not_null } => {
             let index = find(table, column)?;
+            let key = &table.columns[index].key;
+            if !not_null && table.uniques.iter().any(|unique| unique.primary && unique.columns.contains(key)) {
+                bail!(InvalidTableDefinition, "column \"{column}\" is in a primary key");
+            }
             table.columns[index].nullable = !not_null;
             if *not_null { Existing::Checking } else { Existing::Nothing }
         }
-        Alteration::AddCheck(check) => table::add_check(job, relation, table, check).map(|()| Existing::Checking)?,
+        Alteration::AddConstraint(added) => constraint::add(job, relation, table, added).map(|()| Existing::Checking)?,
         Alteration::DropConstraint { name, if_exists } => {
             let missing = || error!(UndefinedObject, "constraint \"{name}\" of relation \"{relation}\" does not exist");
-            let found = table.checks.iter().position(|check| check.name == *name).ok_or_else(missing);
-            let Some(index) = lookup::unless_missing(job, found, *if_exists)? else { return Ok(None) };
-            table.checks.remove(index);
+            let found = table.has_constraint(name).then_some(()).ok_or_else(missing);
+            let Some(()) = lookup::unless_missing(job, found, *if_exists)? else { return Ok(None) };
+            table.checks.retain(|check| check.name != *name);
+            table.uniques.retain(|unique| unique.name != *name);
             Existing::Nothing
         }
         _ => return Err(Error::internal("an alteration that is not of a table's columns")),
@@ -141,6 +150,10 @@ fn set_type(
 ) -> Result<Existing> {
     require_not_partitioning(table, index, "alter")?;
     check_storable(ty)?;
+    let key = &table.columns[index].key;
+    if table.uniques.iter().any(|unique| unique.columns.contains(key)) {
+        constraint::require_comparable(&table.columns[index].name, ty)?;
+    }
     let (columns, column) = (table.table_columns(), &mut table.columns[index]);
     if let Some(user) = drop::column_users(job.names().snapshot, object, &column.name).first() {
         let error = error!(FeatureNotSupported, "cannot alter type of a column used by a view or function");

@@ -5,6 +5,7 @@
 
 mod alter;
 mod alter_table;
+mod constraint;
 mod drop;
 mod function;
 mod grant;

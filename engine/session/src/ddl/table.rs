@@ -7,14 +7,14 @@ use oribi_exec::write::check_storable;
 use oribi_planner::bind::{self, BoundQuery};
 use oribi_planner::plan::{Node, Plan};
 use oribi_planner::sql::ddl::{
-    CheckDefinition, ColumnDefinition, CreateExternalTable, CreateTable, Sourced, TableElement, TableQuery,
+    ColumnDefinition, Constraint, CreateExternalTable, CreateTable, Including, Rule, Sourced, TableElement, TableQuery,
 };
 use oribi_planner::sql::{QualifiedName, ast};
-use oribi_snapshot::{Change, Check, Column, Definition, External, Managed, Privilege, ReferencedColumn, StoredSql};
+use oribi_snapshot::{Change, Column, Definition, External, Managed, Privilege, StoredSql};
 use oribi_types::{Error, Layout, Result, Type, bail, error};
 
 use super::references::{Recorder, require_sound};
-use super::{lookup, view};
+use super::{constraint, lookup, view};
 use crate::job::Job;
 use crate::write::{self, Sink};
 
@@ -34,21 +34,23 @@ pub async fn create(job: &mut Job<'_>, create: &CreateTable) -> Result<Option<u6
         add_query_columns(&mut table, &bound, source)?;
         query = source.with_data.then_some(bound);
     }
-    let mut checks = Vec::new();
+    let (mut constraints, mut copied) = (Vec::new(), Vec::new());
     for element in &create.elements {
         match element {
             TableElement::Column(column) => {
                 add_column(job, &mut table, column)?;
-                checks.extend(&column.checks);
+                constraints.extend(&column.constraints);
             }
-            TableElement::Check(check) => checks.push(check),
-            TableElement::Like { table: model, defaults, constraints } => {
-                add_columns_like(job, &mut table, model, *defaults, *constraints)?;
+            TableElement::Constraint(constraint) => constraints.push(constraint),
+            TableElement::Like { table: model, including } => {
+                add_columns_like(job, &mut table, model, *including, &mut copied)?;
             }
         }
     }
     partition(&mut table, &create.partitioned_by, create.query.is_some())?;
-    checks.into_iter().try_for_each(|check| add_check(job, &object.name, &mut table, check))?;
+    for constraint in constraints.into_iter().chain(&copied) {
+        constraint::add(job, &object.name, &mut table, constraint)?;
+    }
     object.definition = Definition::Table(table);
     require_sound(&object, job.names().snapshot)?;
     let object = Arc::new(object);
@@ -83,7 +85,7 @@ fn new_column<'a>(table: &'a mut Managed, name: &str, ty: &Type) -> Result<&'a m
     Ok(table.add_column(name.to_owned(), ty.clone()))
 }
 
-/// Leaves the column's checks for when all columns are there.
+/// Leaves the column's constraints for when all columns are there.
 pub fn add_column(job: &Job, table: &mut Managed, definition: &ColumnDefinition) -> Result<()> {
     let column = new_column(table, &definition.name, &definition.ty.ty)?;
     column.rounding.clone_from(&definition.ty.rounding);
@@ -99,35 +101,6 @@ pub fn set_default(job: &Job, column: &mut Column, default: Option<&Sourced<ast:
         bind::Row::empty(&recorder, &job.context).value(syntax, &column.name, &column.ty, "DEFAULT")?;
         column.default = Some(StoredSql::new(text.clone(), recorder.finish(&[]), job.context.style()));
     }
-    Ok(())
-}
-
-pub fn add_check(job: &Job, table_name: &str, table: &mut Managed, check: &CheckDefinition) -> Result<()> {
-    let catalog = job.catalog();
-    let recorder = Recorder::new(&catalog, job.names().snapshot, None);
-    let row =
-        bind::Row { table: table_name, columns: &table.table_columns(), catalog: &recorder, context: &job.context };
-    let read =
-        row.condition(&check.condition.syntax, "CHECK")?.columns().into_iter().map(|id| &table.columns[id.0 as usize]);
-    let columns: Vec<_> = read
-        .map(|column| ReferencedColumn { name: column.name.clone(), key: column.key.clone(), used: true })
-        .collect();
-    let is_taken = |name: &String| table.checks.iter().any(|check| check.name == *name);
-    let name = match (&check.name, columns.as_slice()) {
-        (Some(name), _) if is_taken(name) => {
-            bail!(DuplicateObject, "constraint \"{name}\" for relation \"{table_name}\" already exists")
-        }
-        (Some(name), _) => name.clone(),
-        (None, columns) => {
-            let column = if let [only] = columns { format!("_{}", only.name) } else { String::new() };
-            let stem = format!("{table_name}{column}_check");
-            let numbered = (1..=table.checks.len()).map(|number| format!("{stem}{number}"));
-            [stem.clone()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
-        }
-    };
-    let condition = StoredSql::new(check.condition.text.clone(), recorder.finish(&[]), job.context.style());
-    table.checks.push(Check { name, condition, table: table_name.to_owned(), columns });
-    table.checks.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(())
 }
 
@@ -150,12 +123,13 @@ fn add_query_columns(table: &mut Managed, query: &BoundQuery, source: &TableQuer
     Ok(())
 }
 
+/// The keys to copy are left in `keys`, because they take their names from the new table.
 fn add_columns_like(
     job: &Job,
     table: &mut Managed,
     name: &QualifiedName,
-    defaults: bool,
-    constraints: bool,
+    including: Including,
+    keys: &mut Vec<Constraint>,
 ) -> Result<()> {
     let (model, snapshot) = (lookup::relation(job, name)?, job.names().snapshot);
     snapshot.require(job.facts.role, &model, Privilege::Select)?;
@@ -166,15 +140,19 @@ fn add_columns_like(
         Definition::Table(model) => {
             for column in &model.columns {
                 let (copy, default) = (new_column(table, &column.name, &column.ty)?, column.default.clone());
-                *copy = Column { key: copy.key.clone(), default: default.filter(|_| defaults), ..column.clone() };
+                *copy = Column { key: copy.key.clone(), default: default.filter(|_| including.defaults), ..column.clone() };
             }
-            for mut check in model.checks.iter().filter(|_| constraints).cloned() {
+            for mut check in model.checks.iter().filter(|_| including.checks).cloned() {
                 for read in &mut check.columns {
                     let original = model.columns.iter().find(|column| column.key == read.key);
                     read.key =
                         original.and_then(|column| table.column(&column.name)).map_or("", |copy| &copy.key).into();
                 }
                 table.checks.push(check);
+            }
+            for unique in model.uniques.iter().filter(|_| including.uniques) {
+                let columns = model.names(&unique.columns).map(str::to_owned).collect();
+                keys.push(Constraint { name: None, rule: Rule::Unique { primary: unique.primary, columns } });
             }
             Ok(())
         }

@@ -131,7 +131,12 @@ fn describe(directory: Directory, question: Question, oid: Oid, rest: &[Value]) 
         (ConstraintDefinition, [pretty]) => {
             let condition = directory.checks().find(|check| check.0 == oid).map(|check| &check.2.condition.text);
             let (open, close) = if *pretty == Value::Bool(true) { ("(", ")") } else { ("((", "))") };
-            condition.map(|condition| format!("CHECK {open}{condition}{close}")).cell()
+            let key = || directory.keys().find(|key| key.oid() == oid).map(|key| key.definition());
+            condition.map(|condition| format!("CHECK {open}{condition}{close}")).or_else(key).cell()
+        }
+        (IndexDefinition, rest) => {
+            let column = rest.first().and_then(Value::as_integer).unwrap_or(0) as usize;
+            directory.keys().find(|key| key.index_oid() == oid).map(|key| key.index_definition(column)).cell()
         }
         (FunctionDefinition, _) => {
             routine().and_then(|routine| Some(routine.definition(directory.schema(routine.schema)?.name))).cell()

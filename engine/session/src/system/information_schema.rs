@@ -142,6 +142,7 @@ pub fn table_constraints(directory: Directory, rows: &mut Rows) {
             table_catalog: directory.database(), table_schema: table.schema.name, table_name: table.name,
             constraint_type: "CHECK", is_deferrable: "NO", initially_deferred: "NO", enforced: "YES");
     }
+    super::keys::table_constraints(directory, rows);
 }
 
 pub fn check_constraints(directory: Directory, rows: &mut Rows) {

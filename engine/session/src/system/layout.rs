@@ -72,13 +72,20 @@ pub struct Rows {
     rows: Vec<Vec<Value>>,
 }
 
-/// Adds a row, given as `column: value` for the columns that are not blank.
-macro_rules! row {
-    ($rows:expr, $($column:ident: $value:expr),+ $(,)?) => {
-        $rows.add([$((stringify!($column), $crate::system::layout::Cell::cell($value))),+].into())
+/// A row, given as `column: value` for the columns that are not blank.
+macro_rules! cells {
+    ($($column:ident: $value:expr),+ $(,)?) => {
+        vec![$((stringify!($column), $crate::system::layout::Cell::cell($value))),+]
     };
 }
-pub(super) use row;
+
+/// Adds a row of [`cells`].
+macro_rules! row {
+    ($rows:expr, $($cells:tt)+) => {
+        $rows.add($crate::system::layout::cells![$($cells)+])
+    };
+}
+pub(super) use {cells, row};
 
 impl Rows {
     pub fn new(table: &'static SystemTable) -> Rows {
@@ -113,7 +120,7 @@ pub trait Cell {
     fn cell(self) -> Value;
 }
 
-macro_rules! cells {
+macro_rules! impl_cell {
     ($($native:ty => |$value:ident| $cell:expr,)+) => {
         $(impl Cell for $native {
             fn cell(self) -> Value {
@@ -124,7 +131,7 @@ macro_rules! cells {
     };
 }
 
-cells! {
+impl_cell! {
     bool => |value| Value::Bool(value),
     i16 => |value| Value::Int(value.into()),
     i32 => |value| Value::Int(value.into()),

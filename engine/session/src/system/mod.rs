@@ -8,6 +8,7 @@ mod answers;
 mod contents;
 mod directory;
 mod information_schema;
+mod keys;
 mod layout;
 mod nodes;
 mod queries;
@@ -73,6 +74,8 @@ fn catalog_rows(table: &str) -> fn(Directory, &mut Rows) {
         "pg_depend" => relations::pg_depend,
         "pg_description" => relations::pg_description,
         "pg_group" => roles::pg_group,
+        "pg_index" => keys::pg_index,
+        "pg_indexes" => keys::pg_indexes,
         "pg_language" => routines::pg_language,
         "pg_namespace" => relations::pg_namespace,
         "pg_operator" => routines::pg_operator,
@@ -95,6 +98,7 @@ fn catalog_rows(table: &str) -> fn(Directory, &mut Rows) {
         "columns" => information_schema::columns,
         "enabled_roles" => information_schema::enabled_roles,
         "information_schema_catalog_name" => information_schema::catalog_name,
+        "key_column_usage" | "constraint_column_usage" => keys::key_column_usage,
         "parameters" => information_schema::parameters,
         "routines" => information_schema::routines,
         "schemata" => information_schema::schemata,

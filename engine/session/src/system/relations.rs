@@ -4,6 +4,7 @@ use oribi_snapshot::{Class, Object, Oid, Privilege, ROOT, SUPERUSER, TEMPORARY_S
 use oribi_types::Type;
 
 use super::directory::{Directory, Relation, member_oid};
+use super::keys::{self, BTREE};
 use super::layout::{Rows, SystemTable, row};
 use super::types::storage;
 
@@ -17,6 +18,10 @@ pub fn pg_namespace(directory: Directory, rows: &mut Rows) {
     }
 }
 
+fn has_keys(relation: Relation) -> bool {
+    relation.object.and_then(Object::as_managed).is_some_and(|table| !table.uniques.is_empty())
+}
+
 pub fn pg_class(directory: Directory, rows: &mut Rows) {
     for relation @ Relation { oid, is_view, object, .. } in directory.relations() {
         let size = object.filter(|_| !is_view).and_then(|object| directory.size(object));
@@ -27,8 +32,9 @@ pub fn pg_class(directory: Directory, rows: &mut Rows) {
             relpersistence: if relation.schema.oid == TEMPORARY_SCHEMA { 't' } else { 'p' },
             relnatts: directory.attributes(relation).len(), relhasrules: is_view, relispopulated: true,
             relchecks: object.and_then(Object::as_managed).map_or(0, |table| table.checks.len()),
-            relreplident: if is_view { 'n' } else { 'd' }, relacl: directory.acl(oid));
+            relreplident: if is_view { 'n' } else { 'd' }, relacl: directory.acl(oid), relhasindex: has_keys(relation));
     }
+    keys::pg_class(directory, rows);
 }
 
 pub fn pg_attribute(directory: Directory, rows: &mut Rows) {
@@ -62,6 +68,7 @@ pub fn pg_constraint(directory: Directory, rows: &mut Rows) {
             conrelid: relation.oid, confupdtype: ' ', confdeltype: ' ', confmatchtype: ' ', conislocal: true,
             conkey: used, conbin: format!("({})", check.condition.text));
     }
+    keys::pg_constraint(directory, rows);
 }
 
 /// The table of `pg_catalog` that lists the objects of a class.
@@ -136,7 +143,7 @@ pub fn pg_depend(directory: Directory, rows: &mut Rows) {
 pub fn pg_tables(directory: Directory, rows: &mut Rows) {
     for table in directory.relations().filter(|relation| !relation.is_view) {
         row!(rows, schemaname: table.schema.name, tablename: table.name, tableowner: directory.name(table.owner),
-            hasindexes: false, hasrules: false, hastriggers: false, rowsecurity: false);
+            hasindexes: has_keys(table), hasrules: false, hastriggers: false, rowsecurity: false);
     }
 }
 
@@ -171,6 +178,7 @@ pub fn pg_stats(directory: Directory, rows: &mut Rows) {
 
 pub fn pg_am(_: Directory, rows: &mut Rows) {
     row!(rows, oid: HEAP, amname: "heap", amtype: 't');
+    row!(rows, oid: BTREE, amname: "btree", amtype: 'i');
 }
 
 pub fn pg_tablespace(_: Directory, rows: &mut Rows) {

@@ -10,6 +10,7 @@ mod files;
 mod inline;
 mod removal;
 mod sink;
+mod unique;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ pub use self::files::FILE_BYTES;
 pub use self::inline::settle;
 use self::removal::{Removal, select};
 pub use self::sink::Sink;
+pub use self::unique::require_unique;
 use crate::ddl::{self, Within};
 use crate::job::{Job, Outcome};
 use crate::query::MAX_RESTARTS;
@@ -92,6 +94,9 @@ async fn execute(
     let types: Vec<_> = query.fields[layout.values.clone()].iter().map(|field| field.ty.clone()).collect();
     let mut removal = layout.places.then(|| Removal::new(job.names().snapshot, table.clone()));
     let (mut sink, mut execution) = (Sink::new(job, table)?, job.start(job.plan(query)?));
+    if let Action::Update { assignments, .. } = action {
+        sink.changes_only(&assignments.iter().map(|assignment| assignment.column.name.as_str()).collect::<Vec<_>>());
+    }
     let (mut count, mut returned, mut returned_bytes) = (0, Vec::new(), 0);
     while let Some(mut batch) = execution.next().await? {
         if let Some(removal) = &mut removal {

@@ -8,11 +8,11 @@ use arrow::compute::kernels::cmp::distinct;
 use oribi_exec::write::{ParquetWriter, weight};
 use oribi_functions::{ColumnId, Context, cast, comparable};
 use oribi_planner::bind::Row;
-use oribi_snapshot::{Change, Column, Managed, Object, Oid};
+use oribi_snapshot::{Change, Column, Managed, Object, Oid, Unique};
 use oribi_types::{Error, Result, Type, Value, error};
 
 use super::constraints::{Constraints, RowValue, Violation};
-use super::{files, inline};
+use super::{files, inline, require_unique};
 use crate::job::Job;
 
 pub struct Sink<'a> {
@@ -25,6 +25,9 @@ pub struct Sink<'a> {
     writer: ParquetWriter<'a>,
     /// All the rows so far, for as long as they could stay inline.
     few: Option<Few>,
+    /// The keys that new rows could repeat.
+    uniques: Vec<Unique>,
+    has_new_rows: bool,
 }
 
 #[derive(Default)]
@@ -59,7 +62,14 @@ impl<'a> Sink<'a> {
             context: job.context.clone(),
             writer: files::writer(job.engine, job.transaction, object.oid, table)?,
             few: None,
+            uniques: table.uniques.clone(),
+            has_new_rows: false,
         })
+    }
+
+    /// Says that each new row replaces one that differs only in these columns.
+    pub fn changes_only(&mut self, columns: &[&str]) {
+        self.uniques.retain(|unique| self.table.names(&unique.columns).any(|name| columns.contains(&name)));
     }
 
     /// Adds new rows, whose columns have `types`.
@@ -71,6 +81,7 @@ impl<'a> Sink<'a> {
             columns[*index] = rounded.of(rows, &columns)?;
         }
         self.constraints.check(rows, &columns)?;
+        self.has_new_rows |= rows > 0;
         Ok(self.keep(rows, &columns).await?)
     }
 
@@ -93,20 +104,25 @@ impl<'a> Sink<'a> {
     }
 
     pub async fn finish(self, job: &mut Job<'_>) -> Result<()> {
-        let (table, addition) = (self.oid, self.addition(job).await?);
-        add(job, table, addition).await
+        let (table, uniques) = (self.oid, self.at_risk());
+        let addition = self.addition(job).await?;
+        add(job, table, addition, &uniques).await
     }
 
     /// Replaces the partitions that were written, which for an unpartitioned table is all of it.
     pub async fn overwrite(self, job: &mut Job<'_>) -> Result<()> {
-        let (table, is_partitioned) = (self.oid, !self.table.partitioning.is_empty());
+        let (table, uniques, is_partitioned) = (self.oid, self.at_risk(), !self.table.partitioning.is_empty());
         let addition = self.addition(job).await?;
         let mut partitions = HashSet::new();
         if let Change::AddParts { parts, .. } = &addition {
             partitions.extend(parts.iter().map(|part| part.partition().to_vec()));
         }
         super::clear(job, table, is_partitioned.then_some(partitions))?;
-        add(job, table, addition).await
+        add(job, table, addition, &uniques).await
+    }
+
+    fn at_risk(&self) -> Vec<Unique> {
+        if self.has_new_rows { self.uniques.clone() } else { Vec::new() }
     }
 
     async fn addition(self, job: &Job<'_>) -> Result<Change> {
@@ -141,9 +157,13 @@ impl<'a> Sink<'a> {
     }
 }
 
-async fn add(job: &mut Job<'_>, table: Oid, addition: Change) -> Result<()> {
-    if !matches!(&addition, Change::AddParts { parts, .. } if parts.is_empty()) {
+async fn add(job: &mut Job<'_>, table: Oid, addition: Change, uniques: &[Unique]) -> Result<()> {
+    if let Change::AddParts { parts, .. } = &addition
+        && !parts.is_empty()
+    {
+        let parts = parts.clone();
         job.transaction.apply(addition)?;
+        Box::pin(require_unique(job, table, uniques, Some(&parts))).await?;
     }
     inline::settle_own(job.engine, job.transaction, table).await
 }

@@ -61,8 +61,8 @@ impl Reader<'_> {
     }
 
     fn addition(&mut self) -> Result<Alteration> {
-        if let Some(check) = self.table_constraint()? {
-            return Ok(Alteration::AddCheck(check));
+        if let Some(constraint) = self.table_constraint()? {
+            return Ok(Alteration::AddConstraint(constraint));
         }
         self.keyword("column");
         let if_not_exists = self.keyword("if not exists");

@@ -113,8 +113,16 @@ pub struct TableQuery {
 
 pub enum TableElement {
     Column(ColumnDefinition),
-    Check(CheckDefinition),
-    Like { table: QualifiedName, defaults: bool, constraints: bool },
+    Constraint(Constraint),
+    Like { table: QualifiedName, including: Including },
+}
+
+/// What `LIKE` copies besides the columns.
+#[derive(Clone, Copy, Default)]
+pub struct Including {
+    pub defaults: bool,
+    pub checks: bool,
+    pub uniques: bool,
 }
 
 pub struct ColumnType {
@@ -128,12 +136,17 @@ pub struct ColumnDefinition {
     pub ty: ColumnType,
     pub not_null: bool,
     pub default: Option<Sourced<ast::Expr>>,
-    pub checks: Vec<CheckDefinition>,
+    pub constraints: Vec<Constraint>,
 }
 
-pub struct CheckDefinition {
+pub struct Constraint {
     pub name: Option<String>,
-    pub condition: Sourced<ast::Expr>,
+    pub rule: Rule,
+}
+
+pub enum Rule {
+    Check(Box<Sourced<ast::Expr>>),
+    Unique { primary: bool, columns: Vec<String> },
 }
 
 pub struct CreateExternalTable {
@@ -180,7 +193,7 @@ pub enum Alteration {
     SetType { column: String, ty: ColumnType, using: Option<ast::Expr> },
     SetDefault { column: String, default: Option<Sourced<ast::Expr>> },
     SetNotNull { column: String, not_null: bool },
-    AddCheck(CheckDefinition),
+    AddConstraint(Constraint),
     DropConstraint { name: String, if_exists: bool },
     AddPartition { values: Vec<(String, ast::Expr)>, if_not_exists: bool },
     DropPartition { values: Vec<(String, ast::Expr)>, if_exists: bool },

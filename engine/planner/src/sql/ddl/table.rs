@@ -5,13 +5,11 @@ use std::sync::Arc;
 use oribi_types::{Error, Field, Result, Type, bail, error};
 
 use super::{
-    CheckDefinition, ColumnDefinition, ColumnType, CreateExternalTable, CreateTable, TableElement, TableQuery,
+    ColumnDefinition, ColumnType, Constraint, CreateExternalTable, CreateTable, Including, Rule, TableElement, TableQuery,
 };
 use crate::bind;
 use crate::sql::ast::SelectItem::{ExprWithAlias, UnnamedExpr};
 use crate::sql::{QualifiedName, Reader, ast, fold, type_name};
-
-const UNENFORCED: [&str; 5] = ["primary key", "unique", "foreign key", "references", "exclude using"];
 
 impl CreateTable {
     /// Takes the `INTO` out of a `SELECT INTO`, and gives the statement that it stands for.
@@ -134,34 +132,39 @@ impl Reader<'_> {
 
     fn table_element(&mut self) -> Result<TableElement> {
         if self.keyword("like") {
-            let (table, mut defaults, mut constraints) = (self.qualified_name()?, false, false);
-            while let Ok(including) = self.one_of(&[("including", true), ("excluding", false)]) {
-                self.refuse(&["comments"], "CREATE TABLE LIKE")?;
-                match self.word()?.as_str() {
-                    "all" => (defaults, constraints) = (including, including),
-                    "defaults" => defaults = including,
-                    "constraints" => constraints = including,
-                    // No table has any of these.
-                    "compression" | "generated" | "identity" | "indexes" | "statistics" | "storage" => {}
-                    _ => {
-                        self.back();
-                        return Err(self.unexpected());
-                    }
-                }
-            }
-            return Ok(TableElement::Like { table, defaults, constraints });
+            return Ok(TableElement::Like { table: self.qualified_name()?, including: self.including()? });
         }
         match self.table_constraint()? {
-            Some(check) => Ok(TableElement::Check(check)),
+            Some(constraint) => Ok(TableElement::Constraint(constraint)),
             None => self.column_definition().map(TableElement::Column),
         }
     }
 
-    pub(super) fn table_constraint(&mut self) -> Result<Option<CheckDefinition>> {
+    fn including(&mut self) -> Result<Including> {
+        let mut including = Including::default();
+        while let Ok(wanted) = self.one_of(&[("including", true), ("excluding", false)]) {
+            self.refuse(&["comments"], "CREATE TABLE LIKE")?;
+            match self.word()?.as_str() {
+                "all" => including = Including { defaults: wanted, checks: wanted, uniques: wanted },
+                "defaults" => including.defaults = wanted,
+                "constraints" => including.checks = wanted,
+                "indexes" => including.uniques = wanted,
+                // No table has any of these.
+                "compression" | "generated" | "identity" | "statistics" | "storage" => {}
+                _ => {
+                    self.back();
+                    return Err(self.unexpected());
+                }
+            }
+        }
+        Ok(including)
+    }
+
+    pub(super) fn table_constraint(&mut self) -> Result<Option<Constraint>> {
         let name = self.constraint_name()?;
-        match self.check(&name)? {
+        match self.rule(None)? {
             None if name.is_some() => Err(self.unexpected()),
-            check => Ok(check),
+            rule => Ok(rule.map(|rule| Constraint { name, rule })),
         }
     }
 
@@ -169,17 +172,32 @@ impl Reader<'_> {
         self.keyword("constraint").then(|| self.identifier()).transpose()
     }
 
-    fn check(&mut self, name: &Option<String>) -> Result<Option<CheckDefinition>> {
-        self.refuse(&UNENFORCED, "a table")
-            .map_err(|error| error.with_hint("Only NOT NULL and CHECK are enforced."))?;
-        if !self.keyword("check") {
+    /// The rest of a constraint, which follows the definition of a `column` or stands alone.
+    fn rule(&mut self, column: Option<&str>) -> Result<Option<Rule>> {
+        self.refuse(&["foreign key", "references", "exclude using"], "a table")
+            .map_err(|error| error.with_hint("Only NOT NULL, CHECK, PRIMARY KEY and UNIQUE are enforced."))?;
+        let rule = if let Ok(primary) = self.one_of(&[("primary key", true), ("unique", false)]) {
+            self.refuse(&["nulls not distinct", "using index"], "a constraint")?;
+            _ = !primary && self.keyword("nulls distinct");
+            let columns = match column {
+                Some(column) => vec![column.to_owned()],
+                None => self.parenthesized(Self::identifier)?,
+            };
+            Rule::Unique { primary, columns }
+        } else if self.keyword("check") {
+            self.expect_symbol("(")?;
+            let condition = self.sourced(Self::expression)?;
+            self.expect_symbol(")")?;
+            Rule::Check(Box::new(condition))
+        } else {
             return Ok(None);
+        };
+        for already_so in ["not deferrable", "initially immediate"] {
+            self.keyword(already_so);
         }
-        self.expect_symbol("(")?;
-        let condition = self.sourced(Self::expression)?;
-        self.expect_symbol(")")?;
-        self.refuse(&["not valid", "no inherit"], "a constraint")?;
-        Ok(Some(CheckDefinition { name: name.clone(), condition }))
+        let options = ["not valid", "no inherit", "deferrable", "initially deferred", "include", "with", "using index"];
+        self.refuse(&options, "a constraint")?;
+        Ok(Some(rule))
     }
 
     pub(super) fn column_type(&mut self) -> Result<ColumnType> {
@@ -201,7 +219,7 @@ impl Reader<'_> {
     pub(super) fn column_definition(&mut self) -> Result<ColumnDefinition> {
         let name = self.identifier()?;
         self.refuse(&["serial", "smallserial", "bigserial", "serial2", "serial4", "serial8"], "a table")?;
-        let (ty, mut not_null, mut default, mut checks) = (self.column_type()?, None, None, Vec::new());
+        let (ty, mut not_null, mut default, mut constraints) = (self.column_type()?, None, None, Vec::new());
         loop {
             let (position, constraint) = (self.position(), self.constraint_name()?);
             self.refuse(&["generated", "compression"], "a table")?;
@@ -221,12 +239,12 @@ impl Reader<'_> {
                 if !["C", "POSIX", "default", "ucs_basic"].contains(&collation.as_str()) {
                     return Err(Error::unsupported(format!("collation \"{collation}\"")).at(position));
                 }
-            } else if let Some(check) = self.check(&constraint)? {
-                checks.push(check);
+            } else if let Some(rule) = self.rule(Some(&name))? {
+                constraints.push(Constraint { name: constraint, rule });
             } else if constraint.is_some() {
                 return Err(self.unexpected());
             } else {
-                return Ok(ColumnDefinition { name, ty, not_null: not_null == Some(true), default, checks });
+                return Ok(ColumnDefinition { name, ty, not_null: not_null == Some(true), default, constraints });
             }
         }
     }
