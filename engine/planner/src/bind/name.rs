@@ -1,7 +1,7 @@
 //! Finds what a name means: a column, a whole row, a field of a struct or an argument of a function.
 
 use oribi_functions::{Expr, syntax as build};
-use oribi_types::{Error, Result, Type, bail, error};
+use oribi_types::{Error, Result, Type, Value, bail, error};
 
 use super::scope::{Range, Use, Used};
 use super::{Attribute, Binder, conditional, limits, literal, predicate};
@@ -98,6 +98,9 @@ impl Binder<'_> {
 
     pub(super) fn column(&mut self, path: &[String], at: usize) -> Result<Attribute> {
         let name = &path[path.len() - 1];
+        if let Some(oid) = self.table_oid(path, at)? {
+            return Ok(Attribute::new(name, oid));
+        }
         let expr = if let Some((attribute, length)) = self.leading_column(path, at)? {
             if length == path.len() {
                 return Ok(attribute);
@@ -115,6 +118,30 @@ impl Binder<'_> {
             return Err(self.missing_range(&path[path.len() - 2]));
         };
         Ok(Attribute::new(name, expr))
+    }
+
+    /// The system column `tableoid`, if `path` names that and no real column.
+    fn table_oid(&mut self, path: &[String], at: usize) -> Result<Option<Expr>> {
+        let Some((name, qualifier)) = path.split_last() else { return Ok(None) };
+        let is_system = matches!(name.as_str(), "tableoid" | "ctid" | "xmin" | "xmax" | "cmin" | "cmax");
+        if !is_system || self.leading_column(path, at).is_ok_and(|column| column.is_some()) {
+            return Ok(None);
+        }
+        let mut place = self.find_range(qualifier)?;
+        for level in (0..self.scope.levels.len()).rev().filter(|_| qualifier.is_empty()) {
+            if place.is_none() {
+                let tables = self.visible_ranges(level).filter(|(_, range)| range.table.is_some());
+                place = at_most_one(tables.map(|(index, _)| (level, index)), name)?;
+            }
+        }
+        let Some((place, oid)) = place.and_then(|place| Some((place, self.range(place).table?))) else { return Ok(None) };
+        if name != "tableoid" {
+            return Err(Error::unsupported(format!("the system column {name}")));
+        }
+        if self.range(place).is_optional {
+            self.columns_of(place, at);
+        }
+        Ok(Some(self.unless_absent(place, Expr::literal(Value::Int(oid.into()), Type::Oid))))
     }
 
     /// Points to a column that differs only in case, as those of Parquet files often do.
@@ -155,8 +182,13 @@ impl Binder<'_> {
         }
         let row = build::row(columns.into_iter().map(|column| (column.name, column.expr)).collect())?;
         limits::check_record(&row.ty)?;
+        Ok(self.unless_absent(place, row))
+    }
+
+    /// `value`, but NULL where an outer join found no row of the range.
+    fn unless_absent(&mut self, place: Place, value: Expr) -> Expr {
         let is_absent = match self.range(place) {
-            Range { is_optional: false, .. } => return Ok(row),
+            Range { is_optional: false, .. } => return value,
             Range { presence: Some(presence), .. } => predicate::is_null(presence.clone()),
             range => {
                 let all_null =
@@ -165,7 +197,7 @@ impl Binder<'_> {
                 all_null
             }
         };
-        Ok(conditional::choose(is_absent, literal::null(row.ty.clone()), row))
+        conditional::choose(is_absent, literal::null(value.ty.clone()), value)
     }
 
     /// `path.*` as one value.

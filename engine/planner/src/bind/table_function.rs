@@ -58,8 +58,13 @@ impl Binder<'_> {
             respell::ROWS_FROM if !list.is_empty() => {
                 let mut sources = Vec::new();
                 for item in expressions() {
-                    let ast::Expr::Function(call) = item? else {
-                        bail!(SyntaxError, "ROWS FROM takes only function calls")
+                    let call = match item? {
+                        ast::Expr::Function(call) if sql::value_function(syntax::keyword(call)).is_none() => call,
+                        value if matches!(value, ast::Expr::Function(_)) || syntax::after("cast", value).is_some() => {
+                            sources.push((syntax::column_name(value), Source::Value(self.expr(value)?)));
+                            continue;
+                        }
+                        _ => bail!(SyntaxError, "ROWS FROM takes only function calls"),
                     };
                     if call.over.is_some() || call::aggregate_clause(call).is_some() {
                         bail!(SyntaxError, "ROWS FROM takes only plain function calls");

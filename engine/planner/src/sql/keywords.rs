@@ -36,3 +36,8 @@ pub fn shapes_queries(word: &str) -> bool {
         | "then" | "ties" | "time" | "to" | "true" | "unbounded" | "union" | "unknown" | "unlogged" | "using"
         | "values" | "when" | "where" | "window" | "with" | "within" | "zone")
 }
+
+/// The functions whose arguments are set apart by keywords.
+pub fn has_special_syntax(word: &str) -> bool {
+    matches!(word, "extract" | "position" | "substring" | "overlay" | "trim" | "normalize")
+}

@@ -199,7 +199,7 @@ fn worded(parser: &mut Parser) -> Parse {
             parser.advance_token();
             parser.parse_parenthesized(|parser| parser.parse_comma_separated(Parser::parse_expr).map(Expr::Tuple))
         }),
-        ("extract" | "position" | "substring" | "overlay" | "trim" | "normalize", "(") => special::call(parser),
+        (name, "(") if keywords::has_special_syntax(name) => special::call(parser),
         (name, "(") if keywords::only_names_functions(name) => named(parser),
         (name, _) if keywords::value_function(name).is_some() => special::value_function(parser),
         (name, _) if keywords::is_fully_reserved(name) || keywords::only_names_functions(name) => unexpected(parser),

@@ -8,6 +8,10 @@
 //! | `GROUP BY DISTINCT a` | a first key, the placeholder [`DISTINCT_SETS`] |
 //! | `ROWS ... EXCLUDE TIES` | a last sort key, the placeholder `exclude ties` |
 //! | `ROWS FROM (f(), g())` | a call of [`ROWS_FROM`] |
+//! | `FROM CAST(...)`, `FROM current_date` and the like | the same within [`ROWS_FROM`] |
+//! | `a JOIN b CROSS JOIN c ON ...` | `a JOIN (b CROSS JOIN c) ON ...` |
+//! | `TABLE a.b.c` | `SELECT * FROM a.b.c` |
+//! | `double precision`, `character varying`, `timestamp with time zone` | the type's one-word name |
 //! | `SEARCH DEPTH FIRST BY a, b SET s` | one more item of `WITH`: [`SEARCH_DEPTH`] `AS (VALUES (a, b), (s))` |
 //! | `CYCLE a SET m TO 1 DEFAULT 0 USING p` | likewise, [`CYCLE`] `AS (VALUES (a), (m, 1, 0), (p))` |
 //! | `FETCH FIRST n + 1 ROWS ONLY` | `LIMIT n + 1` |
@@ -18,6 +22,7 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
+use super::keywords::{has_special_syntax, value_function};
 use super::tokens::{symbol, word};
 
 pub const QUALIFIED: &str = "pg_catalog.";
@@ -28,10 +33,22 @@ pub const SEARCH_BREADTH: &str = "search breadth";
 pub const CYCLE: &str = "cycle clause";
 pub const WITH_TIES: &str = "with ties";
 
+/// What may come just before a query. A quoted name, like the start of the text, has no text here.
+const QUERY_LEADS: [&str; 12] =
+    ["", ";", "(", ")", "as", "for", "explain", "union", "intersect", "except", "all", "distinct"];
+
 /// What has been seen between one pair of parentheses, as indexes into the output.
 #[derive(Default)]
 struct Group {
+    has_select: bool,
+    /// A comma here would begin an item of `FROM`.
     in_from: bool,
+    /// The depth of square brackets.
+    brackets: usize,
+    /// For each join that awaits its condition, where its right side begins, and whether that is itself a join.
+    joins: Vec<(usize, bool)>,
+    /// The parentheses end a call that has been put within [`ROWS_FROM`].
+    is_wrapped: bool,
     has_order: bool,
     frame: Option<usize>,
     fetch: Option<usize>,
@@ -108,16 +125,33 @@ impl Speller {
                 if starts_item && self.text(1) == "from" && self.text(2) == "rows" {
                     self.replace(3, [keyword(ROWS_FROM), Token::LParen]);
                 }
-                self.groups
-                    .push(Group { is_definition: matches!(self.text(1), "as" | "materialized"), ..Group::default() });
+                let is_wrapped = (self.text(1) == "cast" || has_special_syntax(self.text(1))) && self.begins_item(1);
+                if is_wrapped {
+                    self.insert(newest - 1, [keyword(ROWS_FROM), Token::LParen]);
+                }
+                let is_definition = matches!(self.text(1), "as" | "materialized");
+                self.groups.push(Group { is_definition, is_wrapped, ..Group::default() });
             }
             ")" => {
                 self.respell_exclusion();
                 self.respell_operator();
-                if self.groups.len() > 1 && self.groups.pop().is_some_and(|group| group.is_definition) {
-                    self.group().after_definition = Some(newest + 1);
+                match (self.groups.len() > 1).then(|| self.groups.pop()).flatten() {
+                    Some(Group { is_definition: true, .. }) => self.group().after_definition = Some(self.output.len()),
+                    Some(Group { is_wrapped: true, .. }) => self.insert(self.output.len(), [Token::RParen]),
+                    _ => {}
                 }
             }
+            "[" => self.group().brackets += 1,
+            "]" => self.group().brackets = self.group().brackets.saturating_sub(1),
+            "join" | "on" | "using" => self.respell_join(),
+            "." if self.text(2) == "." && self.text(4) == "table" && QUERY_LEADS.contains(&self.text(5)) => {
+                self.output[newest - 4].token = keyword("select");
+                self.insert(newest - 3, [Token::Mul, keyword("from")]);
+            }
+            "precision" if self.text(1) == "double" => self.replace(2, [keyword("float8")]),
+            "varying" if matches!(self.text(1), "char" | "character" | "nchar") => self.replace(2, [keyword("varchar")]),
+            "varying" if self.text(1) == "bit" => self.replace(2, [keyword("varbit")]),
+            "zone" if self.text(1) == "time" && matches!(self.text(2), "with" | "without") => self.respell_zone(),
             ";" => self.groups = vec![Group::default()],
             // The other strengths of lock are refused all the same.
             "update" if (self.text(3), self.text(2), self.text(1)) == ("for", "no", "key") => {
@@ -130,7 +164,10 @@ impl Speller {
                 self.insert(newest, [Token::RParen]);
                 self.insert(newest.saturating_sub(2 * qualifiers + 1), [Token::LParen]);
             }
-            "select" => self.group().in_from = false,
+            "select" => (self.group().has_select, self.group().in_from) = (true, false),
+            "where" | "group" | "having" | "window" | "order" | "limit" | "for" | "returning" | "set" | "values" => {
+                self.group().in_from = false
+            }
             "from" if !matches!(self.text(1), "rows" | "distinct") => self.group().in_from = true,
             "by" if self.text(1) == "order" => self.group().has_order = true,
             "rows" | "range" | "groups" => self.group().frame = Some(newest),
@@ -144,7 +181,50 @@ impl Speller {
             "first" | "next" if self.text(1) == "fetch" => self.group().fetch = Some(newest - 1),
             "only" if matches!(self.text(1), "row" | "rows") => self.respell_fetch(2),
             "ties" if self.text(1) == "with" && matches!(self.text(2), "row" | "rows") => self.respell_fetch(3),
-            _ => {}
+            // This one alone may also be called with parentheses.
+            "current_schema" => {}
+            word => {
+                if value_function(word).is_some() && self.begins_item(0) {
+                    self.insert(newest, [keyword(ROWS_FROM), Token::LParen]);
+                    self.insert(self.output.len(), [Token::RParen]);
+                }
+            }
+        }
+    }
+
+    /// Whether the token that is `back` before the newest is the first of an item in the `FROM` of a `SELECT`.
+    fn begins_item(&mut self, back: usize) -> bool {
+        let &mut Group { has_select, in_from, brackets, .. } = self.group();
+        let follows_lead = match self.text(back + 1) {
+            "from" => self.text(back + 2) != "distinct",
+            lead => matches!(lead, "join" | "lateral" | ","),
+        };
+        has_select && in_from && brackets == 0 && follows_lead
+    }
+
+    fn respell_join(&mut self) {
+        let next = self.output.len();
+        if self.text(0) != "join" {
+            if let Some((start, true)) = self.group().joins.pop() {
+                self.insert(next - 1, [Token::RParen]);
+                self.insert(start, [Token::LParen]);
+            }
+            return;
+        }
+        let mut kinds = (1..).map(|back| self.text(back));
+        match kinds.find(|kind| !matches!(*kind, "inner" | "left" | "right" | "full" | "outer")) {
+            Some("cross" | "natural") => self.group().joins.last_mut().into_iter().for_each(|join| join.1 = true),
+            _ => self.group().joins.push((next, false)),
+        }
+    }
+
+    fn respell_zone(&mut self) {
+        let name = if self.text(3) == ")" { 6 } else { 3 };
+        if matches!(self.text(name), "time" | "timestamp") {
+            let (length, suffix) = (self.output.len(), if self.text(2) == "with" { "tz" } else { "" });
+            self.output[length - 1 - name].token = Token::make_word(&format!("{}{suffix}", self.text(name)), None);
+            self.output[length - 4].span.end.line = self.output[length - 1].span.end.line;
+            self.output.truncate(length - 3);
         }
     }
 

@@ -76,13 +76,24 @@ fn lexical_error(failure: &TokenizerError, sql: &str, start: Location) -> Error 
         [b'$', ..] => "unterminated dollar-quoted string",
         [b'/', ..] => "unterminated /* comment",
         [b'e' | b'E', b'\'', body @ ..] if body.contains(&b'\'') && body.contains(&b'\\') => {
-            let hint = "Escapes cannot stand for zero, a byte above 127 or half of a surrogate pair.";
-            return error!(InvalidEscapeSequence, "invalid escape in string").with_hint(hint).at(start.column as usize);
+            let error = match body.windows(4).any(escapes_part_of_a_character) {
+                true => Error::unsupported("an escape for a byte above 127 or for a surrogate")
+                    .with_hint("Write the character itself, or its code point as \\UXXXXXXXX."),
+                false => error!(InvalidEscapeSequence, "invalid escape in string"),
+            };
+            return error.at(start.column as usize);
         }
         [b'e' | b'E', b'\'', ..] => "unterminated quoted string",
+        [b'u' | b'U', b'&', b'\'', body @ ..] if body.windows(3).any(|w| matches!(w, [b'\\', b'd' | b'D', b'8'..=b'f'])) => {
+            return Error::unsupported("an escape for a surrogate").at(start.column as usize);
+        }
         _ => &failure.message.to_lowercase(),
     };
     error!(SyntaxError, "{problem} at or near \"{rest}\"").at(start.column as usize)
+}
+
+fn escapes_part_of_a_character(text: &[u8]) -> bool {
+    matches!(text, [b'\\', b'x', b'8'..=b'f', _] | [b'\\', b'2' | b'3', ..] | [b'\\', b'u', b'd' | b'D', b'8'..=b'f'])
 }
 
 /// Turns lines and columns into offsets, in one pass.
@@ -125,6 +136,12 @@ impl<'a> Lexer<'a> {
     fn accept(&mut self, token: Token, span: Span) -> Result<()> {
         let text = self.text(span);
         if !matches!(token, Token::Whitespace(_)) && text.chars().all(|c| OPERATOR_CHARACTERS.contains(c)) {
+            // `sqlparser` has taken the comment's first character for the operator's last.
+            let rest = &self.sql[byte_offset(span.end)..];
+            if text.ends_with('/') && rest.starts_with('*') || text.ends_with('-') && rest.starts_with('-') {
+                let error = Error::unsupported("a comment that touches this operator");
+                return Err(error.with_hint("Put a space between them.").at(position(span)));
+            }
             self.operators.get_or_insert(span).end = span.end;
             return Ok(());
         }

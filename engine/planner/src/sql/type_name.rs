@@ -1,4 +1,4 @@
-//! Type names. Each is read as one name with modifiers, so `character varying(3)` is `varchar(3)`. An
+//! Type names. Each is read as one name with modifiers, once `respell` has joined those of several words. An
 //! interval's fields come before its precision, as modifiers too.
 
 use sqlparser::parser::Parser;
@@ -7,15 +7,15 @@ use sqlparser::tokenizer::Token;
 use super::ast::{ArrayElemTypeDef, DataType, Ident, TypeModifier};
 use super::dialect::peek;
 use super::keywords;
-use super::primary::{self, Parse, accept, expect, take_as, unexpected};
+use super::primary::{self, Parse, accept, take_as, unexpected};
 use super::tokens::{symbol, word};
 
 /// Whether a type's name that starts with `word` can go on with more words or with modifiers.
 pub fn has_own_syntax(word: &str) -> bool {
     matches!(
         word,
-        "time" | "timestamp" | "timestamptz" | "interval" | "double" | "float" | "numeric" | "decimal" | "dec"
-    ) || matches!(word, "char" | "character" | "varchar" | "national" | "nchar" | "bit")
+        "time" | "timestamp" | "timetz" | "timestamptz" | "interval" | "float" | "numeric" | "decimal" | "dec"
+    ) || matches!(word, "char" | "character" | "varchar" | "national" | "nchar" | "bit" | "varbit")
 }
 
 pub fn read(parser: &mut Parser) -> Parse<DataType> {
@@ -44,33 +44,15 @@ pub fn simple(parser: &mut Parser) -> Parse<(Vec<Ident>, Vec<TypeModifier>)> {
     if word(peek(parser, 0)) == "national" {
         parser.advance_token();
     }
-    let mut name = vec![match (word(peek(parser, 0)), word(peek(parser, 1))) {
-        ("double", "precision") => take_two_as(parser, "float8"),
-        ("char" | "character" | "nchar", "varying") => take_two_as(parser, "varchar"),
-        ("bit", "varying") => take_two_as(parser, "varbit"),
-        ("char" | "character" | "nchar", _) => take_as(parser, "bpchar"),
-        (word, _) if keywords::is_fully_reserved(word) => return unexpected(parser),
+    let mut name = vec![match word(peek(parser, 0)) {
+        "char" | "character" | "nchar" => take_as(parser, "bpchar"),
+        word if keywords::is_fully_reserved(word) => return unexpected(parser),
         _ => primary::name(parser)?,
     }];
     while parser.consume_token(&Token::Period) {
         name.push(primary::name(parser)?);
     }
-    let modifiers = modifiers(parser)?;
-    if matches!(name[0].value.as_str(), "time" | "timestamp") && word(peek(parser, 1)) == "time" {
-        let zoned = accept(parser, "with");
-        if zoned || accept(parser, "without") {
-            expect(parser, "time")?;
-            expect(parser, "zone")?;
-            name[0].value.push_str(if zoned { "tz" } else { "" });
-        }
-    }
-    Ok((name, modifiers))
-}
-
-fn take_two_as(parser: &mut Parser, name: &str) -> Ident {
-    let name = take_as(parser, name);
-    parser.advance_token();
-    name
+    Ok((name, modifiers(parser)?))
 }
 
 fn modifiers(parser: &mut Parser) -> Parse<Vec<TypeModifier>> {
