@@ -113,7 +113,8 @@ impl Transaction {
         let is_temporary = |snapshot: &Snapshot| change.subject().is_some_and(|oid| snapshot.is_temporary(oid));
         let was_temporary = is_temporary(&self.current);
         if let Change::Drop(table) | Change::RemoveParts { table, .. } = &change {
-            self.retired_temporary_files |= was_temporary && self.current.parts(*table).any(|part| part.file().is_some());
+            self.retired_temporary_files |=
+                was_temporary && self.current.parts(*table).any(|part| part.file().is_some());
         }
         Arc::make_mut(&mut self.current).apply(&change, now())?;
         self.changed = true;

@@ -23,8 +23,8 @@ pub use contents::{Part, PartId, PartRows, StoredFile};
 pub use discovered::Discovered;
 pub use namespace::Namespace;
 pub use object::{
-    Check, Class, Column, Definition, External, LiteralStyle, Managed, Object, Reference, ReferencedColumn, Role, SqlFunction,
-    StoredSql, Unique, View,
+    Check, Class, Column, Definition, External, LiteralStyle, Managed, Object, Reference, ReferencedColumn, Role,
+    SqlFunction, StoredSql, Unique, View,
 };
 pub use snapshot::{
     DEFAULT_DATABASE, DEFAULT_NAME, DEFAULT_SCHEMA, LOGGED_OIDS, ROOT, SUPERUSER, Snapshot, TEMPORARY_SCHEMA,

@@ -10,7 +10,8 @@ use crate::Type;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-const FIXED_SCALE_HINT: &str = "The value is infinite or has over 38 digits. SET oribi.fixed_scale = off to allow that.";
+const FIXED_SCALE_HINT: &str =
+    "The value is infinite or has over 38 digits. SET oribi.fixed_scale = off to allow that.";
 
 /// Builds an [`Error`] from the name of a [`SqlState`] and a format string.
 #[macro_export]

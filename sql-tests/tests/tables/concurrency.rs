@@ -12,11 +12,15 @@ pub fn trials() -> Vec<Trial> {
 const SET_UP: &str = "DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s;
     CREATE TABLE s.t (a int, b int); INSERT INTO s.t VALUES (1, 1); INSERT INTO s.t VALUES (2, NULL);
     CREATE TABLE s.p PARTITIONED BY (k) AS SELECT 1 AS v, 1 AS k; CREATE TABLE s.empty (a int);
+    CREATE TABLE s.keyed (k int PRIMARY KEY, v int); INSERT INTO s.keyed VALUES (1, 1);
     CREATE VIEW s.joined AS SELECT FROM s.t, s.p;
     DROP ROLE IF EXISTS r; CREATE ROLE r";
 
 /// Each pair is tried both ways round.
-const CONFLICTING: [(&str, &str); 13] = [
+const CONFLICTING: [(&str, &str); 16] = [
+    ("INSERT INTO keyed VALUES (2)", "INSERT INTO keyed VALUES (2)"),
+    ("INSERT INTO keyed VALUES (2)", "UPDATE keyed SET k = 2"),
+    ("INSERT INTO t VALUES (1, 1)", "ALTER TABLE t ADD UNIQUE (a)"),
     ("UPDATE t SET b = 2 WHERE a = 1", "UPDATE t SET b = 3 WHERE a = 1"),
     ("UPDATE t SET b = 2 WHERE a = 1", "DELETE FROM t WHERE a = 1"),
     ("UPDATE t SET b = 2 WHERE a = 1", "TRUNCATE t"),

@@ -72,6 +72,14 @@ pub fn register(r: &mut Registry) {
             r.rewrite(format!("{name}({left}, {right}) -> bool"), comparison_operator);
         }
     }
+    // These compare bytes whatever the collation, which here the others do too.
+    for name in ["~<~", "~<=~", "~>~", "~>=~"] {
+        for ty in ["text", "bpchar"] {
+            r.rewrite(format!("{name}({ty}, {ty}) -> bool"), |function, arguments| {
+                Expr::call(function.name().trim_matches('~'), arguments)
+            });
+        }
+    }
     for ty in INTEGERS {
         r.scalar(format!("-({ty}) -> {ty}"), |c| {
             c.map1(|n: i64| n.checked_neg().ok_or_else(|| Error::out_of_range(c.result)))

@@ -23,7 +23,9 @@ pub fn register(r: &mut Registry) {
     .stable();
     r.scalar("date_trunc(text, interval) -> interval", |c| with_constants(c, &[0], truncate_intervals));
     for ty in ["timestamp", "timestamptz"] {
-        r.scalar(format!("date_bin(interval, {ty}, {ty}) -> {ty}"), |c| with_constants(c, &[0], |c| unless_infinite(c, || bin(c))));
+        r.scalar(format!("date_bin(interval, {ty}, {ty}) -> {ty}"), |c| {
+            with_constants(c, &[0], |c| unless_infinite(c, || bin(c)))
+        });
     }
 }
 

@@ -100,6 +100,8 @@ impl Binder<'_> {
 
     /// Calls a scalar or set-returning function.
     pub(super) fn invoke(&mut self, Resolved { routine, arguments }: Resolved, at: usize) -> Result<Expr> {
+        let only =
+            |given: Vec<Option<Expr>>| given.into_iter().flatten().next().ok_or_else(|| Error::internal("no argument"));
         match routine {
             Routine::Builtin(function) if function.kind() == FunctionKind::Set => {
                 let call = self.set_call(function, complete(function, arguments))?;
@@ -111,11 +113,8 @@ impl Binder<'_> {
             }
             Routine::Builtin(function) => function.call(complete(function, arguments)),
             Routine::Sql(function) => self.inline(&function, arguments, at),
-            Routine::Cast(ty) => {
-                let expr =
-                    arguments.into_iter().flatten().next().ok_or_else(|| Error::internal("a cast has an argument"))?;
-                self.explicit_cast(Operand { expr, at }, &ty)
-            }
+            Routine::Cast(ty) => self.explicit_cast(Operand { expr: only(arguments)?, at }, &ty),
+            Routine::Field(index) => build::field(only(arguments)?, index),
         }
     }
 

@@ -8,6 +8,7 @@
 //! added to the plan just before its first use (`deferred`). Aggregates are columns too; once a `SELECT` turns out
 //! to be grouped, its expressions are rewritten to read the groups (`group`).
 
+mod absent;
 mod aggregate;
 mod call;
 mod catalog;

@@ -134,7 +134,9 @@ impl Binder<'_> {
                 place = at_most_one(tables.map(|(index, _)| (level, index)), name)?;
             }
         }
-        let Some((place, oid)) = place.and_then(|place| Some((place, self.range(place).table?))) else { return Ok(None) };
+        let Some((place, oid)) = place.and_then(|place| Some((place, self.range(place).table?))) else {
+            return Ok(None);
+        };
         if name != "tableoid" {
             return Err(Error::unsupported(format!("the system column {name}")));
         }

@@ -1,13 +1,13 @@
 //! Finds the function that a call means, and puts its arguments in order.
 
 use itertools::Itertools;
-use oribi_functions::{Expr, Function, Parameter, syntax as build};
+use oribi_functions::{Coercion, Expr, Function, Parameter, syntax as build};
 use oribi_types::{Error, Result, Type, Value, bail};
 
 use super::call::expression;
-use super::coerce::base;
+use super::coerce::{base, can_coerce};
 use super::overload::{self, Candidate, Failure};
-use super::{At, Binder, Operand, SqlFunction, limits, literal, syntax};
+use super::{At, Binder, Operand, SqlFunction, absent, limits, literal, syntax};
 use crate::sql::ast::{self, FunctionArg, FunctionArgExpr};
 use crate::sql::{QualifiedName, fold};
 
@@ -16,6 +16,8 @@ pub enum Routine {
     Sql(SqlFunction),
     /// `int4(x)`, or any other type's name.
     Cast(Type),
+    /// `a(t)` for `t.a`.
+    Field(usize),
 }
 
 /// A call whose overload is chosen. Arguments are in the order of the parameters; `None` takes the default.
@@ -155,30 +157,32 @@ impl Binder<'_> {
         let is_system =
             name.schema.as_deref().is_none_or(|schema| matches!(schema, "pg_catalog" | "information_schema"));
         let mut candidates = if is_system { builtin_candidates(&name.name, &arguments) } else { Vec::new() };
+        let mut is_known = !is_system || !Function::overloads(&name.name).is_empty();
         if name.schema.as_deref() != Some("pg_catalog") {
             let written = self.catalog.functions(name, self.scope.within)?;
+            is_known |= !written.is_empty();
             candidates.extend(written.into_iter().filter_map(|function| sql_candidate(function, &arguments)));
         }
         let Candidate { routine: (routine, slots), parameters } =
             match overload::choose(candidates, &arguments.operands, false) {
                 Ok(chosen) => chosen,
                 Err(failure) => {
-                    if let (true, [only], Some(ty)) =
-                        (is_system, &arguments.operands[..], Type::from_catalog_name(&name.name))
-                        && super::coerce::can_coerce(&only.expr.ty, &ty, oribi_functions::Coercion::Explicit)
+                    if let (true, [only]) = (is_system, &arguments.operands[..])
+                        && let Some(routine) = notation(&name.name, &only.expr.ty)
                     {
                         return Ok(Resolved {
-                            routine: Routine::Cast(ty),
+                            routine,
                             arguments: vec![arguments.operands.pop().map(|only| only.expr)],
                         });
                     }
-                    return Err(unresolved(failure, name, &arguments));
+                    let refusal = absent::refusal(&name.name).filter(|_| !is_known);
+                    return Err(refusal.unwrap_or_else(|| unresolved(failure, name, &arguments)));
                 }
             };
         let declared = match &routine {
             Routine::Builtin(function) => function.parameters().len(),
             Routine::Sql(function) => function.parameters.len(),
-            Routine::Cast(_) => 1,
+            Routine::Cast(_) | Routine::Field(_) => 1,
         };
         let passed = match (name.name.as_str(), &arguments.operands[..]) {
             // The one function that can tell that a literal has no type yet.
@@ -191,6 +195,16 @@ impl Binder<'_> {
         }
         Ok(Resolved { routine, arguments })
     }
+}
+
+/// What a call of one argument means where no function has its name.
+fn notation(name: &str, argument: &Type) -> Option<Routine> {
+    if let Type::Record(fields) = argument
+        && let Some(index) = fields.iter().position(|field| field.name == name)
+    {
+        return Some(Routine::Field(index));
+    }
+    Type::from_catalog_name(name).filter(|ty| can_coerce(argument, ty, Coercion::Explicit)).map(Routine::Cast)
 }
 
 fn unresolved(failure: Failure, name: &QualifiedName, arguments: &Arguments) -> Error {

@@ -298,9 +298,12 @@ impl<'a> Reader<'a> {
         let culprit = self.parser.token_at(index);
         let before = tokens::symbol(&self.parser.token_at(index.saturating_sub(1)).token);
         let opened = (0..index).rev().find(|&at| self.parser.token_at(at).token == Token::LParen).unwrap_or(0);
-        let is_seed = opened > 1 && word(opened - 1) == "repeatable" && self.parser.token_at(opened - 2).token == Token::RParen;
+        let is_seed =
+            opened > 1 && word(opened - 1) == "repeatable" && self.parser.token_at(opened - 2).token == Token::RParen;
         match (before, tokens::word(&culprit.token)) {
-            (_, "collation") if word(index + 1) == "for" => Error::unsupported("COLLATION FOR").at(self.position_of(culprit)),
+            (_, "collation") if word(index + 1) == "for" => {
+                Error::unsupported("COLLATION FOR").at(self.position_of(culprit))
+            }
             _ if is_seed => Error::unsupported("a seed that is not a plain number").at(self.position_of(culprit)),
             ("(" | ")", word @ ("insert" | "update" | "delete" | "merge")) => {
                 Error::unsupported(format!("{} in or after WITH", word.to_uppercase())).at(self.position_of(culprit))

@@ -149,7 +149,9 @@ impl Speller {
                 self.insert(newest - 3, [Token::Mul, keyword("from")]);
             }
             "precision" if self.text(1) == "double" => self.replace(2, [keyword("float8")]),
-            "varying" if matches!(self.text(1), "char" | "character" | "nchar") => self.replace(2, [keyword("varchar")]),
+            "varying" if matches!(self.text(1), "char" | "character" | "nchar") => {
+                self.replace(2, [keyword("varchar")])
+            }
             "varying" if self.text(1) == "bit" => self.replace(2, [keyword("varbit")]),
             "zone" if self.text(1) == "time" && matches!(self.text(2), "with" | "without") => self.respell_zone(),
             ";" => self.groups = vec![Group::default()],

@@ -84,7 +84,9 @@ fn lexical_error(failure: &TokenizerError, sql: &str, start: Location) -> Error 
             return error.at(start.column as usize);
         }
         [b'e' | b'E', b'\'', ..] => "unterminated quoted string",
-        [b'u' | b'U', b'&', b'\'', body @ ..] if body.windows(3).any(|w| matches!(w, [b'\\', b'd' | b'D', b'8'..=b'f'])) => {
+        [b'u' | b'U', b'&', b'\'', body @ ..]
+            if body.windows(3).any(|w| matches!(w, [b'\\', b'd' | b'D', b'8'..=b'f'])) =>
+        {
             return Error::unsupported("an escape for a surrogate").at(start.column as usize);
         }
         _ => &failure.message.to_lowercase(),

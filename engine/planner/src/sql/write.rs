@@ -28,6 +28,7 @@ pub enum Action {
         columns: Vec<ColumnName>,
         source: Option<Arc<ast::Query>>,
         overwrite: bool,
+        on_conflict: Option<Box<OnConflict>>,
     },
     Update {
         assignments: Vec<Assignment>,
@@ -56,6 +57,20 @@ pub struct Assignment {
     pub value: Option<ast::Expr>,
 }
 
+/// No `assignments` is `DO NOTHING`.
+pub struct OnConflict {
+    pub arbiter: Arbiter,
+    pub assignments: Vec<Assignment>,
+    pub filter: Option<ast::Expr>,
+}
+
+/// The key on which rows conflict.
+pub enum Arbiter {
+    Any,
+    Columns(Vec<ColumnName>),
+    Constraint(String),
+}
+
 pub struct MergeClause {
     pub matched: bool,
     pub condition: Option<ast::Expr>,
@@ -79,6 +94,9 @@ impl Action {
             MergeAction::Nothing => None,
         };
         match self {
+            Action::Insert { on_conflict: Some(clause), .. } if !clause.assignments.is_empty() => {
+                vec![Privilege::Insert, Privilege::Update]
+            }
             Action::Insert { overwrite: false, .. } => vec![Privilege::Insert],
             Action::Insert { overwrite: true, .. } => vec![Privilege::Insert, Privilege::Delete],
             Action::Update { .. } => vec![Privilege::Update],
@@ -178,8 +196,31 @@ impl Reader<'_> {
         let columns = self.column_names()?;
         self.refuse(&["overriding", "partition"], "INSERT")?;
         let source = if columns.is_empty() && self.keyword("default values") { None } else { Some(self.query()?) };
-        self.refuse(&["on conflict"], "INSERT")?;
-        Ok(Action::Insert { columns, source, overwrite })
+        let on_conflict = (!overwrite && self.keyword("on conflict")).then(|| self.on_conflict()).transpose()?;
+        Ok(Action::Insert { columns, source, overwrite, on_conflict: on_conflict.map(Box::new) })
+    }
+
+    fn on_conflict(&mut self) -> Result<OnConflict> {
+        let position = self.position();
+        let arbiter = if self.keyword("on constraint") {
+            Arbiter::Constraint(self.identifier()?)
+        } else if self.at_symbol("(") {
+            let unread = |_| Error::unsupported("ON CONFLICT on anything but a list of columns").at(position);
+            Arbiter::Columns(self.parenthesized(Self::column_name).map_err(unread)?)
+        } else {
+            Arbiter::Any
+        };
+        self.refuse(&["where"], "the key of ON CONFLICT")?;
+        if self.keyword("do nothing") {
+            return Ok(OnConflict { arbiter, assignments: Vec::new(), filter: None });
+        }
+        self.expect("do update")?;
+        if matches!(arbiter, Arbiter::Any) {
+            let error =
+                error!(SyntaxError, "ON CONFLICT DO UPDATE requires inference specification or constraint name");
+            return Err(error.at(position));
+        }
+        Ok(OnConflict { arbiter, assignments: self.assignments()?, filter: self.filter()? })
     }
 
     fn value(&mut self) -> Result<Option<ast::Expr>> {

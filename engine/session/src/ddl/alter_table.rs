@@ -48,7 +48,8 @@ pub async fn alter(job: &mut Job<'_>, object: &Object, action: &Alteration) -> R
             }
             std::mem::drop(rows);
             let is_new = |unique: &&Unique| !object.as_managed().is_some_and(|old| old.uniques.contains(unique));
-            let added: Vec<_> = altered.as_managed().iter().flat_map(|new| &new.uniques).filter(is_new).cloned().collect();
+            let added: Vec<_> =
+                altered.as_managed().iter().flat_map(|new| &new.uniques).filter(is_new).cloned().collect();
             write::require_unique(job, altered.oid, &added, None).await
         }
         Existing::Rewriting(index, value) => rewrite(job, object, altered, index, &value).await,
@@ -127,7 +128,9 @@ fn change(job: &mut Job, object: &Object, table: &mut Managed, action: &Alterati
             table.columns[index].nullable = !not_null;
             if *not_null { Existing::Checking } else { Existing::Nothing }
         }
-        Alteration::AddConstraint(added) => constraint::add(job, relation, table, added).map(|()| Existing::Checking)?,
+        Alteration::AddConstraint(added) => {
+            constraint::add(job, relation, table, added).map(|()| Existing::Checking)?
+        }
         Alteration::DropConstraint { name, if_exists } => {
             let missing = || error!(UndefinedObject, "constraint \"{name}\" of relation \"{relation}\" does not exist");
             let found = table.has_constraint(name).then_some(()).ok_or_else(missing);

@@ -140,7 +140,8 @@ fn add_columns_like(
         Definition::Table(model) => {
             for column in &model.columns {
                 let (copy, default) = (new_column(table, &column.name, &column.ty)?, column.default.clone());
-                *copy = Column { key: copy.key.clone(), default: default.filter(|_| including.defaults), ..column.clone() };
+                *copy =
+                    Column { key: copy.key.clone(), default: default.filter(|_| including.defaults), ..column.clone() };
             }
             for mut check in model.checks.iter().filter(|_| including.checks).cloned() {
                 for read in &mut check.columns {

@@ -101,8 +101,9 @@ async fn execute(
     while let Some(mut batch) = execution.next().await? {
         if let Some(removal) = &mut removal {
             let first = mark_removed(removal, batch.columns());
-            if first.false_count() > 0 && matches!(action, Action::Merge { .. }) {
-                let error = error!(CardinalityViolation, "MERGE command cannot affect row a second time");
+            if first.false_count() > 0 && matches!(action, Action::Merge { .. } | Action::Insert { .. }) {
+                let command = if matches!(action, Action::Merge { .. }) { "MERGE" } else { "ON CONFLICT DO UPDATE" };
+                let error = error!(CardinalityViolation, "{command} command cannot affect row a second time");
                 return Err(error.with_hint("Ensure that not more than one source row matches any one target row."));
             }
             batch = arrow::compute::filter_record_batch(&batch, &first)?;

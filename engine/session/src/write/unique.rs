@@ -22,7 +22,12 @@ struct Versions {
 }
 
 /// Fails if a row of the `added` parts, or of any if there are none, has the key of another row.
-pub async fn require_unique(job: &mut Job<'_>, table: Oid, uniques: &[Unique], added: Option<&[Arc<Part>]>) -> Result<()> {
+pub async fn require_unique(
+    job: &mut Job<'_>,
+    table: Oid,
+    uniques: &[Unique],
+    added: Option<&[Arc<Part>]>,
+) -> Result<()> {
     if uniques.is_empty() {
         return Ok(());
     }
@@ -32,7 +37,8 @@ pub async fn require_unique(job: &mut Job<'_>, table: Oid, uniques: &[Unique], a
     let (object, managed) = found.ok_or_else(|| Error::internal("a key on what is not a managed table"))?;
     let whole = snapshot.table(object)?;
     // Without an OID, the planner does not take it for the whole table.
-    let added = added.map_or_else(|| whole.clone(), |parts| Table { oid: 0, ..snapshot.table_of(object, parts) }.into());
+    let added =
+        added.map_or_else(|| whole.clone(), |parts| Table { oid: 0, ..snapshot.table_of(object, parts) }.into());
     let versions = Versions { whole, added };
     for unique in uniques {
         let key = managed.names(&unique.columns).map(quote_identifier).collect::<Vec<_>>().join(", ");
@@ -52,8 +58,11 @@ pub async fn require_unique(job: &mut Job<'_>, table: Oid, uniques: &[Unique], a
                 return Err(error);
             }
             let cells = batch.columns().iter().zip(&fields);
-            let values = cells.map(|(column, field)| text::format(&value_at(column, 0), &field.ty, job.context.style()));
-            return Err(error.with_detail(format!("Key ({key})=({}) already exists.", values.collect::<Vec<_>>().join(", "))));
+            let values =
+                cells.map(|(column, field)| text::format(&value_at(column, 0), &field.ty, job.context.style()));
+            return Err(
+                error.with_detail(format!("Key ({key})=({}) already exists.", values.collect::<Vec<_>>().join(", ")))
+            );
         }
     }
     Ok(())

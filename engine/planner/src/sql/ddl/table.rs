@@ -5,7 +5,8 @@ use std::sync::Arc;
 use oribi_types::{Error, Field, Result, Type, bail, error};
 
 use super::{
-    ColumnDefinition, ColumnType, Constraint, CreateExternalTable, CreateTable, Including, Rule, TableElement, TableQuery,
+    ColumnDefinition, ColumnType, Constraint, CreateExternalTable, CreateTable, Including, Rule, TableElement,
+    TableQuery,
 };
 use crate::bind;
 use crate::sql::ast::SelectItem::{ExprWithAlias, UnnamedExpr};

@@ -1,18 +1,21 @@
 //! Statements that change rows, as queries for the rows to remove and to add.
 
+mod merge;
+mod upsert;
+
 use std::ops::Range as Span;
 use std::sync::Arc;
 
-use oribi_functions::{Comparison, Context, Expr, ExprKind};
+use oribi_functions::{Context, Expr};
 use oribi_snapshot::{Managed, Object, Snapshot, Table, TableColumn};
 use oribi_types::{Error, Result, Type, bail, error};
 
 use super::deferred::extend;
 use super::scope::{Clause, Level, Range, Used};
-use super::{Attribute, Binder, BoundQuery, Catalog, OutputField, Row, Rows, conditional, literal, predicate, query};
-use crate::plan::JoinKind;
+use super::{Attribute, Binder, BoundQuery, Catalog, OutputField, Row, Rows, literal, query};
+use crate::plan::Plan;
 use crate::sql::ast;
-use crate::sql::write::{Action, Assignment, ColumnName, MergeAction, MergeClause, Write};
+use crate::sql::write::{Action, Assignment, ColumnName, Write};
 
 /// The managed table that a statement changes.
 pub struct Target<'a> {
@@ -128,7 +131,13 @@ pub fn column_positions<'a>(
 impl WriteBinder<'_> {
     fn effect(&self, binder: &mut Binder) -> Result<Effect> {
         let (from, filter) = match &self.write.action {
-            Action::Insert { columns, source, .. } => return self.insert(binder, columns, source.as_deref()),
+            Action::Insert { columns, source, on_conflict, .. } => {
+                let (plan, values) = self.proposed(binder, columns, source.as_deref())?;
+                return match on_conflict {
+                    Some(on_conflict) => self.upsert(binder, plan, values, on_conflict),
+                    None => Ok(self.insert(binder, plan, values)),
+                };
+            }
             Action::Merge { source, on, clauses } => return self.merge(binder, source, on, clauses),
             Action::Update { from, filter, .. } | Action::Delete { using: from, filter } => (from, filter),
         };
@@ -170,16 +179,8 @@ impl WriteBinder<'_> {
             self.columns.iter().zip(values).zip(1..).map(attribute).collect::<Vec<_>>()
         };
         if let Some(values) = values.as_mut().filter(|_| !self.write.returning.is_empty()) {
-            // What is returned must be what is stored, so each value is computed once.
-            for (value, column) in values.iter_mut().zip(&self.table.columns) {
-                *value = Row::empty(binder.catalog, binder.context).rounded(value.clone(), column)?;
-            }
-            plan = binder.supply(plan, values.iter())?;
-            let compute = |value: &mut Expr| {
-                let column = binder.new_column("value", value.ty.clone());
-                (column.id, std::mem::replace(value, column.expr()))
-            };
-            plan = extend(plan, values.iter_mut().map(compute).collect());
+            // What is returned must be what is stored.
+            plan = self.settled(binder, plan, values)?;
             binder.level().ranges[0].attributes = named(values);
         }
         let start = output.len();
@@ -197,6 +198,19 @@ impl WriteBinder<'_> {
         // Subqueries must be joined within the reach of the statement's `WITH`.
         let plan = binder.supply(plan, output.iter().map(|attribute| &attribute.expr))?;
         Ok(Rows { plan, attributes: output })
+    }
+
+    /// Computes each value once, as it will be stored, and points `values` to the results.
+    fn settled(&self, binder: &mut Binder, plan: Plan, values: &mut [Expr]) -> Result<Plan> {
+        for (value, column) in values.iter_mut().zip(&self.table.columns) {
+            *value = Row::empty(binder.catalog, binder.context).rounded(value.clone(), column)?;
+        }
+        let plan = binder.supply(plan, values.iter())?;
+        let compute = |value: &mut Expr| {
+            let column = binder.new_column("value", value.ty.clone());
+            (column.id, std::mem::replace(value, column.expr()))
+        };
+        Ok(extend(plan, values.iter_mut().map(compute).collect()))
     }
 
     fn default(&self, binder: &Binder, index: usize) -> Result<Expr> {
@@ -234,7 +248,13 @@ impl WriteBinder<'_> {
             .collect()
     }
 
-    fn insert(&self, binder: &mut Binder, named: &[ColumnName], source: Option<&ast::Query>) -> Result<Effect> {
+    /// The rows that an `INSERT` gives, with a value for every column.
+    fn proposed(
+        &self,
+        binder: &mut Binder,
+        named: &[ColumnName],
+        source: Option<&ast::Query>,
+    ) -> Result<(Plan, Vec<Expr>)> {
         let positions = column_positions(&self.target.object.name, &self.columns, named)?;
         let columns: Vec<_> = positions.iter().map(|&index| self.columns[index].clone()).collect();
         let Rows { plan, attributes } = match source {
@@ -245,12 +265,16 @@ impl WriteBinder<'_> {
         };
         let values =
             self.completed(binder, named, &positions, attributes.into_iter().map(|given| given.expr).collect())?;
-        // Only `RETURNING` reads the table.
+        // What was used so far is not of the table.
         binder.uses.clear();
+        Ok((plan, values))
+    }
+
+    fn insert(&self, binder: &mut Binder, plan: Plan, values: Vec<Expr>) -> Effect {
         let name = self.write.alias.as_ref().unwrap_or(&self.target.object.name);
         let ranges = vec![Range { schema: self.schema(), ..Range::new(name, Vec::new()) }];
         binder.scope.levels.push(Level { ranges, ..Level::default() });
-        Ok(Effect { rows: Rows { plan, attributes: Vec::new() }, adds: None, values: Some(values) })
+        Effect { rows: Rows { plan, attributes: Vec::new() }, adds: None, values: Some(values) }
     }
 
     fn updated(&self, binder: &mut Binder, old: &Rows, assignments: &[Assignment]) -> Result<Vec<Expr>> {
@@ -266,69 +290,4 @@ impl WriteBinder<'_> {
         }
         Ok(values)
     }
-
-    /// Joins the source to the table, numbers each row by the first clause that applies, and picks that clause's values.
-    fn merge(
-        &self,
-        binder: &mut Binder,
-        source: &ast::TableWithJoins,
-        on: &ast::JoinConstraint,
-        clauses: &[MergeClause],
-    ) -> Result<Effect> {
-        let mut rows = self.scan(binder)?;
-        let kind = if clauses.iter().all(|clause| clause.matched) { JoinKind::Inner } else { JoinKind::Right };
-        rows.plan = binder.join_to(rows.plan, source, kind, on)?;
-        let unmatched = predicate::is_null(rows.attributes[self.columns.len()].expr.clone());
-        let (mut choices, mut new_rows) = (Vec::new(), Vec::new());
-        for (number, clause) in (1..).zip(clauses) {
-            let (condition, values) =
-                binder.hiding(usize::from(!clause.matched), |binder| self.merge_clause(binder, &rows, clause))?;
-            let side = Expr::compare(Comparison::Equal, unmatched.clone(), Expr::boolean(!clause.matched));
-            let chosen = if matches!(clause.action, MergeAction::Nothing) { 0 } else { number };
-            choices.push((conditional::choose(side, condition, Expr::boolean(false)), literal::integer(chosen)));
-            new_rows.extend(values.map(|values| (number, values)));
-        }
-        let chosen = binder.computed(case(choices, literal::integer(0)));
-        let is_chosen = |number| Expr::compare(Comparison::Equal, chosen.clone(), literal::integer(number));
-        rows.plan = binder.keep(rows.plan, Expr::compare(Comparison::NotEqual, chosen.clone(), literal::integer(0)))?;
-        let value = |(index, column): (usize, &TableColumn)| {
-            let branches = new_rows.iter().map(|(number, values)| (is_chosen(*number), values[index].clone()));
-            case(branches.collect(), literal::null(column.ty.clone()))
-        };
-        let adds = case(
-            new_rows.iter().map(|(number, _)| (is_chosen(*number), Expr::boolean(true))).collect(),
-            Expr::boolean(false),
-        );
-        Ok(Effect { values: Some(self.columns.iter().enumerate().map(value).collect()), adds: Some(adds), rows })
-    }
-
-    /// A clause's condition, and the row that it adds.
-    fn merge_clause(&self, binder: &mut Binder, old: &Rows, clause: &MergeClause) -> Result<(Expr, Option<Vec<Expr>>)> {
-        let condition = match &clause.condition {
-            Some(condition) => binder.in_clause(Clause::Where, |binder| binder.condition(condition, "WHEN"))?,
-            None => Expr::boolean(true),
-        };
-        let values = match &clause.action {
-            MergeAction::Update(assignments) => Some(self.updated(binder, old, assignments)?),
-            MergeAction::Insert { columns, values } => {
-                let positions = column_positions(&self.target.object.name, &self.columns, columns)?;
-                if values.len() > positions.len() {
-                    bail!(SyntaxError, "INSERT has more expressions than target columns");
-                }
-                let given =
-                    positions.iter().zip(values).map(|(&index, value)| self.value(binder, index, value.as_ref()));
-                let given = given.collect::<Result<_>>()?;
-                Some(self.completed(binder, columns, &positions, given)?)
-            }
-            MergeAction::Delete | MergeAction::Nothing => None,
-        };
-        Ok((condition, values))
-    }
-}
-
-fn case(branches: Vec<(Expr, Expr)>, otherwise: Expr) -> Expr {
-    if branches.is_empty() {
-        return otherwise;
-    }
-    Expr { ty: otherwise.ty.clone(), kind: ExprKind::Case { branches, otherwise: Box::new(otherwise) } }
 }
