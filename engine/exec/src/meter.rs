@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use oribi_planner::plan::{NodeProfile, Plan, Profile};
+use oribi_planner::plan::{NodeProfile, Plan, Profile, RuntimeFilterId};
 use parking_lot::Mutex;
 
 use crate::memory::Account;
@@ -37,9 +37,12 @@ pub(crate) struct Meter {
 struct Readings {
     tallies: Box<[Tally]>,
     /// Those of the counts, in the order of their first use by any thread.
-    labels: Mutex<Vec<&'static str>>,
+    labels: Mutex<Vec<Label>>,
     notes: Mutex<Vec<(&'static str, String)>>,
 }
+
+/// What is counted, and the runtime filter whose doing it is.
+type Label = (&'static str, Option<RuntimeFilterId>);
 
 /// Aligned to a cache line, which threads would otherwise take from each other.
 #[derive(Default)]
@@ -47,7 +50,7 @@ struct Readings {
 struct Tally {
     rows: AtomicU64,
     nanoseconds: AtomicU64,
-    counts: Mutex<Vec<(&'static str, usize)>>,
+    counts: Mutex<Vec<(Label, usize)>>,
 }
 
 impl Monitor {
@@ -107,6 +110,15 @@ impl Meter {
 
     /// Adds to the count shown under `label`. A count of zero is not shown.
     pub fn count(&self, label: &'static str, amount: usize) {
+        self.add((label, None), amount);
+    }
+
+    /// As [`count`](Self::count), for what one runtime filter did.
+    pub fn count_for(&self, filter: RuntimeFilterId, label: &'static str, amount: usize) {
+        self.add((label, Some(filter)), amount);
+    }
+
+    fn add(&self, label: Label, amount: usize) {
         let Some(readings) = &self.readings else { return };
         let mut counts = readings.mine().counts.lock();
         if let Some((_, count)) = counts.iter_mut().find(|(known, _)| *known == label) {
@@ -133,11 +145,12 @@ impl Meter {
         let Some(readings) = &self.readings else { return NodeProfile::default() };
         let (notes, labels) = (readings.notes.lock().clone(), readings.labels.lock().clone());
         let counts = labels.into_iter().map(|label| (label, readings.total(|tally| tally.count(label))));
-        let counts = counts.filter(|(_, count)| *count > 0).map(|(label, count)| (label, count.to_string()));
+        let counts = counts.filter(|(_, count)| *count > 0).map(|((label, filter), count)| {
+(filter.map_or_else(|| label.to_owned(), |id| format!("{label} by RF{}", id.0)), count.to_string())});
         NodeProfile {
             rows: readings.total(|tally| tally.rows.load(Relaxed)),
             time: Duration::from_nanos(readings.total(|tally| tally.nanoseconds.load(Relaxed))),
-            details: notes.into_iter().chain(counts).map(|(label, text)| (label.to_owned(), text)).collect(),
+            details: notes.into_iter().map(|(label, text)| (label.to_owned(), text)).chain(counts).collect(),
         }
     }
 }
@@ -153,7 +166,7 @@ impl Readings {
 }
 
 impl Tally {
-    fn count(&self, label: &str) -> u64 {
+    fn count(&self, label: Label) -> u64 {
         self.counts.lock().iter().find(|(known, _)| *known == label).map_or(0, |(_, count)| *count as u64)
     }
 }

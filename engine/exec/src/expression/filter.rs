@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
+use oribi_planner::plan::RuntimeFilterId;
 use oribi_types::Result;
 
-use super::{Computed, Frontier, KeySet, table};
+use super::{Computed, Frontier, RuntimeFilter, table};
 use crate::data::{Batch, Column, Data, Positions, gather, integers, mask};
 use crate::meter::Meter;
 use crate::query::Query;
@@ -31,8 +32,8 @@ struct Test {
 }
 
 enum Check {
-    Between { column: ColumnId, low: i128, high: i128 },
-    Among { column: ColumnId, keys: Arc<KeySet> },
+    Between { column: ColumnId, low: i128, high: i128, source: Option<RuntimeFilterId> },
+    Among(RuntimeFilter),
     Within { column: ColumnId, frontier: Arc<Frontier> },
     True { predicate: Box<Computed>, inputs: Vec<ColumnId>, can_fail: bool },
 }
@@ -66,11 +67,9 @@ impl Filter {
         query: &Arc<Query>,
         meter: &Meter,
         predicates: &[Expr],
-        runtime_filters: Vec<(ColumnId, Arc<KeySet>)>,
+        runtime_filters: Vec<RuntimeFilter>,
     ) -> Filter {
-        let mut ranges: Vec<_> =
-            runtime_filters.iter().map(|(id, keys)| (*id, keys.bounds.min(), keys.bounds.max())).collect();
-        let mut checks = Vec::new();
+        let (mut ranges, mut checks) = (Vec::new(), Vec::new());
         for predicate in predicates {
             if let Some(range) = as_range(predicate) {
                 ranges.push(range);
@@ -87,10 +86,13 @@ impl Filter {
         for same in ranges.chunk_by(|a, b| a.0 == b.0) {
             let (low, high) =
                 same.iter().fold((i128::MIN, i128::MAX), |(low, high), range| (low.max(range.1), high.min(range.2)));
-            checks.push(Check::Between { column: same[0].0, low, high });
+            checks.push(Check::Between { column: same[0].0, low, high, source: None });
         }
-        let with_gaps = runtime_filters.into_iter().filter(|(_, keys)| keys.has_gaps());
-        checks.extend(with_gaps.map(|(column, keys)| Check::Among { column, keys }));
+        for filter in runtime_filters {
+            let (column, source) = (filter.column, Some(filter.id));
+            checks.extend(filter.keys.bounds().map(|it| Check::Between { column, low: it.min(), high: it.max(), source }));
+            checks.extend(filter.keys.has_gaps().then_some(Check::Among(filter)));
+        }
         Filter { tests: checks.into_iter().map(Test::new).collect(), meter: meter.clone() }
     }
 
@@ -100,7 +102,8 @@ impl Filter {
 
     pub fn reads(&self, id: ColumnId) -> bool {
         self.tests.iter().any(|test| match &test.check {
-            Check::Between { column, .. } | Check::Among { column, .. } | Check::Within { column, .. } => *column == id,
+            Check::Between { column, .. } | Check::Within { column, .. } => *column == id,
+Check::Among(filter) => filter.column == id,
             Check::True { inputs, .. } => inputs.contains(&id),
         })
     }
@@ -143,7 +146,7 @@ impl Filter {
         const VECTOR: f32 = 0.08;
         const SCALAR: f32 = 0.7;
         match &test.check {
-            Check::Between { column, low, high } => {
+            Check::Between { column, low, high, source } => {
                 let column = inputs(*column)?;
                 if let Data::Ints(ints, _) = &column.vector.data
                     && ints.bounds.codes_between(*low, *high) == Some((0, ints.bounds.max_code()))
@@ -157,16 +160,18 @@ impl Filter {
                         *keep &= u8::from(value.is_some_and(|value| (*low..=*high).contains(&value)));
                     }),
                 }
+                let dropped = survivors.recount(test);
+                source.iter().for_each(|id| self.meter.count_for(*id, "Rows dropped", dropped));
+                return Ok(true);
             }
-            Check::Among { column, keys } => {
+            Check::Among(RuntimeFilter { id, column, keys }) => {
                 if test.pass_rate() > USELESS_PASS_RATE
                     && !test.turns.fetch_add(1, Relaxed).is_multiple_of(RETRY_PERIOD)
                 {
                     return Ok(true);
                 }
-                let Some(ints) = survivors.column(&inputs(*column)?, SCALAR).ints() else { return Ok(true) };
-                keys.keep(&ints, &mut survivors.mask);
-                self.meter.count("Rows dropped by runtime filters", survivors.recount(test));
+                keys.keep(survivors.column(&inputs(*column)?, SCALAR), &mut survivors.mask)?;
+                self.meter.count_for(*id, "Rows dropped", survivors.recount(test));
                 return Ok(true);
             }
             Check::Within { column, frontier } => {
@@ -209,7 +214,8 @@ impl Test {
     fn rank(&self) -> f32 {
         let cost = match &self.check {
             Check::Between { .. } | Check::Within { .. } => 1.0,
-            Check::Among { .. } => 8.0,
+            Check::Among(filter) if filter.keys.bounds().is_some() => 8.0,
+Check::Among(_) => 24.0,
             Check::True { predicate, .. } if predicate.as_tabulated().is_some() => 2.0,
             Check::True { predicate, inputs, .. } => {
                 inputs.len() as f32 * if predicate.parts.is_empty() { 2.0 } else { 20.0 }

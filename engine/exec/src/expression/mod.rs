@@ -18,7 +18,7 @@ use oribi_types::{Result, Type, Value, column};
 
 pub(crate) use filter::Filter;
 pub(crate) use frontier::Frontier;
-pub(crate) use key_set::{Bitmap, KeySet};
+pub(crate) use key_set::{Bitmap, KeySet, RuntimeFilter};
 pub(crate) use lower::is_compilable;
 pub(crate) use program::{Program, Site, Term};
 use table::Tabulated;

@@ -97,7 +97,7 @@ impl Coding {
     }
 }
 
-pub(super) fn null_rows(column: &Column) -> crate::data::Positions {
+pub(crate) fn null_rows(column: &Column) -> crate::data::Positions {
     let may_have_nulls = match &column.vector.data {
         Data::Ints(ints, _) => ints.bounds.nullable,
         Data::Dictionary(_, values) | Data::Array(values) => values.null_count() > 0,

@@ -13,6 +13,7 @@ use oribi_functions::{Column, ColumnId, Comparison, Expr, ExprKind};
 use oribi_planner::plan::{Join, JoinKey, JoinKind, Node, Plan};
 use oribi_types::{Result, SqlState, Value};
 
+pub(crate) use self::keys::null_rows;
 use self::table::Table;
 use crate::data::{Batch, Data};
 use crate::expression::{Computed, Filter};

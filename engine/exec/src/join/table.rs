@@ -16,9 +16,6 @@ use crate::memory::Reservation;
 use crate::piece::parts;
 use crate::pipeline::MORSEL_ROWS;
 
-/// A Bloom filter for more keys misses the CPU's cache as often as the join table does.
-const MAX_BLOOM_KEYS: usize = 1 << 24;
-
 pub(super) type Filters = Vec<(RuntimeFilterId, Arc<KeySet>)>;
 
 pub(super) struct Table {
@@ -130,13 +127,6 @@ fn runs(batches: &[Batch]) -> Vec<(usize, Vec<Batch>)> {
 }
 
 impl Construction {
-    /// Whether a bit for each word up to `max_word` is cheap, beside the rows that will set and test them.
-    fn is_dense(&self, max_word: u64) -> bool {
-        let affordable =
-            (self.rows as u64 * 4 + self.joiner.probe_rows / 32).min(self.joiner.query.working_memory() as u64 / 8);
-        max_word / 64 <= affordable.max(1024)
-    }
-
     /// Calls `work` with each slice of keys and the number of its first row, and gives the results in order.
     async fn each<R: Send + 'static>(
         &self,
@@ -155,7 +145,7 @@ impl Construction {
         let (joiner, coding, meter) = (self.joiner.clone(), self.coding.clone(), self.joiner.meter.clone());
         let words = Arc::new(move |keys: &Batch| coding.words(&joiner, keys));
         let (index, bitmap) = match *self.coding {
-            Coding::Packed { max_word, .. } if self.is_dense(max_word) => {
+            Coding::Packed { max_word, .. } if Bitmap::is_affordable(&self.joiner.query, max_word, self.rows, self.joiner.probe_rows) => {
                 meter.note("Table", || "bitmap and array".to_owned());
                 self.reservation.grow(max_word as usize / 16 * 3)?;
                 let bitmap = Arc::new(meter.time(|| Bitmap::of_codes(max_word)));
@@ -189,33 +179,21 @@ impl Construction {
         Ok((index, bitmap))
     }
 
-    async fn filters(&mut self, words: Option<Arc<Bitmap>>) -> Result<Filters> {
-        let (joiner, mut filters) = (self.joiner.clone(), Vec::new());
-        for (index, key) in joiner.keys.iter().enumerate() {
-            let (Some(filter), Range::Integers(bounds)) = (key.plan.runtime_filter, Range::of(&self.chunks, index))
-            else {
-                continue;
+    /// `words` is the bitmap of the index, if it has one.
+    async fn filters(&self, words: Option<Arc<Bitmap>>) -> Result<Filters> {
+        let (Joiner { query, meter, keys, probe_rows, .. }, mut filters) = (&*self.joiner, Vec::new());
+        for (index, key) in keys.iter().enumerate().filter(|(_, key)| !key.plan.nulls_equal) {
+            let (Some(filter), ty) = (key.plan.runtime_filter, &key.plan.right.ty) else { continue };
+            let set = match (&words, Range::of(&self.chunks, index)) {
+                (Some(words), Range::Integers(bounds)) if keys.len() == 1 && ty.orders_as_integer() => {
+                    Some(KeySet::exact(Bounds { nullable: false, ..bounds }, words.clone()))
+                }
+                _ => {
+                    let values = self.chunks.iter().map(|chunk| chunk.keys.column(key.id).clone()).collect();
+                    KeySet::of(query, meter, ty, values, *probe_rows).await?
+                }
             };
-            if !key.plan.right.ty.orders_as_integer() || (bounds.nullable && key.plan.nulls_equal) {
-                continue;
-            }
-            let (bounds, is_dense) = (Bounds { nullable: false, ..bounds }, self.is_dense(bounds.span));
-            if let Some(words) = words.as_ref().filter(|_| joiner.keys.len() == 1) {
-                filters.push((filter, Arc::new(KeySet::exact(bounds, words.clone()))));
-            } else if is_dense || self.rows <= MAX_BLOOM_KEYS {
-                let bitmap =
-                    Arc::new(if is_dense { Bitmap::of_codes(bounds.span) } else { Bitmap::of_hashes(self.rows) });
-                self.reservation.grow(bitmap.memory())?;
-                let (set, id) = (bitmap.clone(), key.id);
-                let fill = move |_, keys: &Batch| {
-                    let mut codes = vec![0; keys.rows];
-                    keys.column(id).recode(&bounds, 0, &mut codes);
-                    if is_dense { set.insert_codes(&codes) } else { set.insert_hashes(&codes) }
-                };
-                self.each(fill).await?;
-                let keys = if is_dense { KeySet::exact(bounds, bitmap) } else { KeySet::approximate(bounds, bitmap) };
-                filters.push((filter, Arc::new(keys)));
-            }
+            filters.extend(set.map(|set| (filter, Arc::new(set))));
         }
         Ok(filters)
     }

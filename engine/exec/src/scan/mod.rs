@@ -17,7 +17,7 @@ use self::row_group::{OpenFile, RowGroup};
 use crate::aggregate::Fused;
 use crate::cache::ColumnKey;
 use crate::data::{Batch, Data};
-use crate::expression::{Filter, Frontier, KeySet};
+use crate::expression::{Filter, Frontier, RuntimeFilter};
 use crate::meter::Meter;
 use crate::pipeline::{Batches, Builder, MORSEL_ROWS, Source, Stream, Task, in_batches};
 use crate::query::Query;
@@ -38,7 +38,7 @@ struct Scanner {
     cache_keys: Vec<Option<Arc<ColumnKey>>>,
     needed: Vec<ColumnId>,
     predicates: Vec<Expr>,
-    runtime_filters: Vec<(ColumnId, Arc<KeySet>)>,
+    runtime_filters: Vec<RuntimeFilter>,
     frontier: Option<(ColumnId, Arc<Frontier>)>,
     filter: Filter,
     fused: Option<Fused>,
@@ -48,12 +48,10 @@ struct Scanner {
 impl Builder {
     /// With `fused`, a morsel may give partial aggregates in place of its rows.
     pub(crate) fn scan(&self, meter: &Meter, scan: &Scan, needed: &[ColumnId], fused: Option<Fused>) -> Result<Stream> {
-        let published = |(filter, column): &(_, ColumnId)| Some((*column, self.runtime_filters.get(filter)?.clone()));
-        let is_integer = |(id, _): &(ColumnId, _)| {
-            scan.columns.iter().any(|scanned| scanned.column.id == *id && scanned.column.ty.orders_as_integer())
-        };
-        let runtime_filters: Vec<_> = scan.runtime_filters.iter().filter_map(published).filter(is_integer).collect();
-        let filtered: Vec<_> = runtime_filters.iter().map(|(id, _)| *id).chain(needed.iter().copied()).collect();
+        let published =
+            |&(id, column): &_| Some(RuntimeFilter { id, column, keys: self.runtime_filters.get(&id)?.clone() });
+        let runtime_filters: Vec<_> = scan.runtime_filters.iter().filter_map(published).collect();
+        let filtered: Vec<_> = runtime_filters.iter().map(|it| it.column).chain(needed.iter().copied()).collect();
         let read = crate::pipeline::with_inputs(&filtered, &scan.filters);
         let columns: Vec<_> =
             scan.columns.iter().filter(|scanned| read.contains(&scanned.column.id)).cloned().collect();

@@ -73,21 +73,20 @@ impl OpenFile {
             .filter(|predicate| predicate.columns() == [id])
             .filter(rejects_null)
             .collect();
-        for &predicate in &predicates {
-            if let Some(values) = sought_values(predicate)
-                && !self.parquet.may_contain(row_group, column, values).await?
-            {
+        let keys: Vec<_> = self.scanner.runtime_filters.iter().filter(|filter| filter.column == id).collect();
+        let sought = predicates.iter().filter_map(|predicate| sought_values(predicate));
+        let sought: Vec<_> = sought.chain(keys.iter().filter_map(|filter| filter.keys.listed())).collect();
+        for values in sought {
+            if !self.parquet.may_contain(row_group, column, values).await? {
                 return Ok(0..0);
             }
         }
-        let keys: Vec<_> = self.scanner.runtime_filters.iter().filter(|(filtered, _)| *filtered == id).collect();
         if !by_page || predicates.is_empty() && keys.is_empty() {
             return Ok(0..self.parquet.rows(row_group));
         }
         let test = |bounds: &(Value, Value)| {
-            let integers = bounds.0.as_integer().zip(bounds.1.as_integer());
             predicates.iter().all(|predicate| may_be_true(predicate, &|_| Summary::between(bounds.clone())))
-                && keys.iter().all(|(_, keys)| integers.is_none_or(|(min, max)| keys.may_have_between(min, max)))
+                && keys.iter().all(|filter| filter.keys.may_have_between(bounds))
         };
         self.parquet.matching_rows(row_group, column, &test).await
     }

@@ -10,8 +10,8 @@ use oribi_types::{Value, column};
 
 use super::Scanner;
 use super::row_group::{OpenFile, Origin};
-use crate::data::Batch;
-use crate::expression::{Filter, Frontier, KeySet};
+use crate::data::{Batch, Positions, gather};
+use crate::expression::{Filter, Frontier, RuntimeFilter};
 use crate::meter::Meter;
 
 /// What one row group's footer says of a column.
@@ -37,23 +37,33 @@ impl Scanner {
         let is_partition = |id: &ColumnId| partitions.get(*id).is_some();
         let predicates =
             self.predicates.iter().filter(|test| !test.is_volatile() && test.columns().iter().all(is_partition));
-        let runtime_filters = self.runtime_filters.iter().filter(|(id, _)| is_partition(id)).cloned().collect();
-        let filter =
-            Filter::new(&self.query, &Meter::default(), &predicates.cloned().collect::<Vec<_>>(), runtime_filters);
-        // An error may belong to a partition that has no row to raise it; the rows will tell.
-        match filter.select_in(&partitions) {
-            Ok(Some(kept)) => kept.iter().map(|&file| file as usize).collect(),
-            Ok(None) | Err(_) => (0..files.len()).collect(),
+        let mut kept: Positions = (0..files.len() as u32).collect();
+        let mut narrow = |predicates: &[Expr], runtime_filters| {
+            let (filter, before) = (Filter::new(&self.query, &Meter::default(), predicates, runtime_filters), kept.len());
+            // An error may belong to a partition that has no row to raise it; the rows will tell.
+            if let Ok(Some(passed)) = filter.select_in(&partitions.clone().keep(&kept)) {
+                kept = gather(&kept, &passed).into();
+            }
+            before - kept.len()
+        };
+        narrow(&predicates.cloned().collect::<Vec<_>>(), Vec::new());
+        for filter in self.runtime_filters.iter().filter(|filter| is_partition(&filter.column)) {
+            self.meter.count_for(filter.id, "Files skipped", narrow(&[], vec![filter.clone()]));
         }
+        kept.iter().map(|&file| file as usize).collect()
     }
 }
 
 impl OpenFile {
     pub(super) fn may_match(&self, row_group: usize) -> bool {
         let summary = |id| self.summary(row_group, id);
-        let Scanner { predicates, runtime_filters, frontier, .. } = &*self.scanner;
-        let has_key =
-            |(id, keys): &(_, Arc<KeySet>)| summary(*id).has_integer(|min, max| keys.may_have_between(min, max));
+        let Scanner { predicates, runtime_filters, frontier, meter, .. } = &*self.scanner;
+        let has_key = |filter: &RuntimeFilter| {
+            let Summary { bounds, has_only_nulls, .. } = summary(filter.column);
+            let has_key = !has_only_nulls && bounds.is_none_or(|bounds| filter.keys.may_have_between(&bounds));
+            meter.count_for(filter.id, "Row groups skipped", usize::from(!has_key));
+            has_key
+        };
         let may_get_in = |(id, frontier): &(_, Arc<Frontier>)| {
             let (summary, Some((low, high))) = (summary(*id), frontier.range()) else { return true };
             (frontier.keeps_nulls && !summary.has_no_null) || summary.has_integer(|min, max| low <= max && min <= high)
