@@ -74,10 +74,11 @@ impl Executor {
             budget: Arc::new(Budget::new(config.memory, cache.clone())),
             spill: SpillSpace::new(config.spill_folders),
             compiler: Compiler::start().map_err(no_threads)?,
-            cache: cache.clone(),
+            cache,
         };
-        let observer = Arc::new(Observer::new(cache, runtime.handle().clone()));
-        Ok(Executor { runtime: Some(runtime), resources: Arc::new(resources), observer })
+        let resources = Arc::new(resources);
+        let observer = Arc::new(Observer::new(resources.clone(), runtime.handle().clone()));
+        Ok(Executor { runtime: Some(runtime), resources, observer })
     }
 
     pub fn threads(&self) -> usize {

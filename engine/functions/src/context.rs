@@ -32,6 +32,11 @@ pub trait Context: Send + Sync {
         Ok(Box::new(()))
     }
 
+    /// Fails if the statement has been cancelled or has timed out. For long work that never waits.
+    fn check_interrupt(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The result of one call of a function that only a session can answer.
     fn ask(&self, question: Question, _arguments: &[Value]) -> Result<Value> {
         Err(Error::unsupported(format!("{question:?} outside a session")))

@@ -32,7 +32,7 @@ fn key(name: &str, ty: Type, greatest: i64) -> Described {
     let bounds = Some((Value::Int(1), Value::Int(greatest)));
     (
         TableColumn { nullable: false, ..column },
-        ColumnStatistics { bounds, nulls: Some(0), distinct: None, exact: true },
+        ColumnStatistics { bounds, nulls: Some(0), exact: true, ..ColumnStatistics::default() },
     )
 }
 
@@ -102,7 +102,7 @@ impl Observations for Shop {
     fn column(&self, table: &Table, index: usize) -> Option<Observation> {
         let value = |day: i64| Value::Int(if index == 0 { day } else { day / 400 });
         let sample = || from_values(&table.columns[index].ty, &(1..=40_000).step_by(10).map(value).collect::<Vec<_>>());
-        (table.name == "calendar").then(|| Observation { distinct: [39_200, 100][index], sample: sample() })
+        (table.name == "calendar").then(|| Observation { distinct: [39_200, 100][index], sample: sample(), part: None })
     }
 }
 

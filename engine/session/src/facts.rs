@@ -126,6 +126,10 @@ impl Context for Facts {
         self.session.engine.executor.reserve(bytes)
     }
 
+    fn check_interrupt(&self) -> Result<()> {
+        self.session.backend.check()
+    }
+
     fn ask(&self, question: Question, arguments: &[Value]) -> Result<Value> {
         system::answer(self, question, arguments)
     }

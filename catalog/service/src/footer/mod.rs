@@ -92,6 +92,11 @@ impl Footers {
         &self.storage
     }
 
+    /// The footer, if it has been read and is still held.
+    pub fn peek(&self, file: &DataFile) -> Option<Arc<Footer>> {
+        self.cache.peek(&(file.url.clone(), file.size, file.version.clone()))
+    }
+
     pub async fn get(&self, file: Identity<'_>) -> Result<Arc<Footer>> {
         let key = (file.url.to_owned(), file.size, file.version.to_owned());
         if let Some(footer) = self.cache.get(&key) {

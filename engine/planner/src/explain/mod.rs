@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use self::expr::Printer;
 use self::node::Description;
 use crate::optimize::cost;
-use crate::plan::{Fragment, Ids, NodeProfile, Plan, Profile};
+use crate::plan::{Fragment, Ids, Node, NodeProfile, Plan, Profile};
 use crate::sql::ExplainOptions;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +62,7 @@ struct Entry<'a> {
     description: Description,
     measured: Option<&'a NodeProfile>,
     inputs: Vec<Entry<'a>>,
+    is_skipped: bool,
 }
 
 impl<'a> Entry<'a> {
@@ -72,8 +73,21 @@ impl<'a> Entry<'a> {
         profiles: &mut dyn Iterator<Item = &'a NodeProfile>,
     ) -> Self {
         let measured = profiles.next();
-        let inputs = plan.inputs().into_iter().map(|input| Entry::new(input, printer, options, profiles)).collect();
-        Entry { plan, options, description: printer.describe(plan, options.verbose), measured, inputs }
+        let mut inputs: Vec<_> = plan.inputs().into_iter().map(|input| Entry::new(input, printer, options, profiles)).collect();
+        if let (Node::Join(join), [probe, build]) = (&plan.node, inputs.as_mut_slice())
+            && join.kind.drops_unmatched_left()
+            && build.measured.is_some_and(|measured| measured.rows == 0)
+        {
+            probe.skip();
+        }
+        Entry { plan, options, description: printer.describe(plan, options.verbose), measured, inputs, is_skipped: false }
+    }
+
+    /// Marks what a join with nothing to match did not run.
+    fn skip(&mut self) {
+        self.inputs.iter_mut().for_each(Entry::skip);
+        let is_idle = self.measured.is_some_and(|measured| measured.rows == 0 && measured.time.is_zero());
+        self.is_skipped = is_idle && self.inputs.iter().all(|input| input.is_skipped);
     }
 
     fn milliseconds(&self) -> Option<f64> {
@@ -96,7 +110,9 @@ impl<'a> Entry<'a> {
         if self.options.costs {
             line += &format!("  ({})", self.estimates());
         }
-        if let Some(measured) = self.measured {
+        if self.is_skipped {
+            line += " (never executed)";
+        } else if let Some(measured) = self.measured {
             let time = self.milliseconds().map(|time| format!(" time={time:.3} ms"));
             line += &format!(" (actual rows={}{})", measured.rows, time.unwrap_or_default());
         }
@@ -134,6 +150,7 @@ impl<'a> Entry<'a> {
         }
         if let Some(measured) = self.measured {
             set("Actual Rows", measured.rows.into());
+            set("Actual Loops", u8::from(!self.is_skipped).into());
         }
         if let Some(time) = self.milliseconds() {
             set("Actual Time", time.into());

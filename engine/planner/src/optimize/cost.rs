@@ -1,13 +1,16 @@
 //! What operators cost, in units of one probe of a join table that fits in the processor's cache.
 
 use oribi_functions::Expr;
+use oribi_snapshot::TableData;
 use oribi_types::Layout;
 
 use super::exprs::is_trivial;
-use crate::plan::{AggregateCall, ColumnSet, JoinKind, Node, Plan};
+use crate::plan::{AggregateCall, ColumnSet, JoinKind, Node, Plan, Scan};
 
 /// Reading one column of one row, or testing it with one filter.
 const READ: f64 = 0.25;
+/// Finding a file's footer and its cached columns, and starting a morsel.
+const OPEN_FILE: f64 = 5000.0;
 const BUILD: f64 = 4.0;
 /// Building a table that holds only keys.
 const BUILD_KEYS: f64 = 2.5;
@@ -69,6 +72,13 @@ pub(super) fn avoidable(plan: &Plan) -> f64 {
     }
 }
 
+/// The part of a scan's cost that only skipping partitions avoids.
+pub(super) fn opening(scan: &Scan, tests_rows: bool) -> f64 {
+    let files = if let TableData::Files(files) = &scan.table.data { files.files.len() } else { 0 };
+    let tested = if tests_rows { scan.table.rows() as f64 } else { 0.0 };
+    (files.saturating_sub(1) as f64 * OPEN_FILE + tested * READ) * scan.read_share
+}
+
 pub fn total(plan: &Plan) -> f64 {
     own(plan) + plan.inputs().into_iter().map(total).sum::<f64>()
 }
@@ -77,8 +87,7 @@ pub(super) fn own(plan: &Plan) -> f64 {
     match &plan.node {
         Node::Scan(scan) => {
             let filtered = !scan.filters.is_empty() || !scan.runtime_filters.is_empty();
-            let tested = if filtered { scan.table.rows() as f64 } else { 0.0 };
-            (tested + plan.rows * scan.columns.len() as f64) * READ
+            opening(scan, filtered) + avoidable(plan)
         }
         Node::Join(it) => {
             let cost = join(&it.kind, !it.keys.is_empty(), it.left.rows, it.right.rows, payload(&it.right), plan.rows);

@@ -74,6 +74,9 @@ const FINISHING: &[(&str, Pass)] = &[
     ("common subexpressions", common_subexpressions::run),
 ];
 
+/// About how many rows a sample has.
+pub const SAMPLE_ROWS: usize = 1024;
+
 /// What has been learnt of columns by reading them, beyond what their footers say.
 pub trait Observations {
     fn column(&self, table: &Table, index: usize) -> Option<Observation>;
@@ -84,6 +87,8 @@ pub struct Observation {
     pub distinct: u64,
     /// Rows spread over the table; the same rows for each of its columns.
     pub sample: ArrayRef,
+    /// Tells apart the parts of the table that were seen, where that is not all of it. Each has its own rows.
+    pub part: Option<u64>,
 }
 
 /// What every pass may consult.
@@ -119,6 +124,7 @@ pub fn optimize_traced(
     let estimator = Estimator::new(observations, context);
     let mut optimizer = Optimizer { ids: query.ids, parameters, settings, estimator, context };
     for (name, pass) in PREPARING.iter().chain(FINISHING) {
+        context.check_interrupt()?;
         pass(&mut root, &mut optimizer)?;
         trace(name, &root, &optimizer.ids);
     }

@@ -11,14 +11,14 @@
 //! drops those anyway. So it passes a grouping by that key, but not a limit, nor a sum of it.
 
 use oribi_functions::{ColumnId, Expr};
-use oribi_types::Result;
+use oribi_types::{Layout, Result, Type};
 
-use super::Optimizer;
+use super::{Optimizer, cost};
 use super::estimate::clamped;
 use super::exprs::{definition, widened};
 use crate::plan::{Branch, JoinKind, Node, Plan, RuntimeFilterId};
 
-/// A filter is not worth building from this many times the rows that it could drop.
+/// A filter is not worth building from this many times the rows that it could drop, unless it skips partitions.
 const MAX_BUILD_TO_PROBE: f64 = 4.0;
 const NEARLY_ALL: f64 = 0.9;
 
@@ -29,22 +29,24 @@ pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     let mut filters = 0;
     root.plan.walk_mut(&mut |plan| {
         let Node::Join(join) = &mut plan.node else { return };
-        if !join.kind.drops_unmatched_left() || join.right.rows > MAX_BUILD_TO_PROBE * join.left.unfiltered_rows {
+        if !join.kind.drops_unmatched_left() {
             return;
         }
+        let is_large = join.right.rows > MAX_BUILD_TO_PROBE * join.left.unfiltered_rows;
         let is_whole_table = !join.right.any(&drops_rows);
         let narrowed = join.right.rows / join.right.unfiltered_rows.max(1.0);
         let least = join.keys.iter().map(|key| key.selectivity).fold(1.0, f64::min);
         let mut to_lower = true;
         for key in &mut join.keys {
             let Some(column) = filtered_column(&key.left) else { continue };
-            if key.nulls_equal || is_whole_table && key.selectivity >= NEARLY_ALL {
+            let is_too_large = is_large && skippable_cost(&join.left, &key.left).is_none_or(|cost| cost == 0.0);
+            if key.nulls_equal || is_too_large || is_whole_table && key.selectivity >= NEARLY_ALL {
                 continue;
             }
             // The keys of one join mostly drop the same rows, so only the best of them counts.
             let lowers = key.selectivity == least && std::mem::take(&mut to_lower);
             let selectivity = if lowers { key.selectivity * narrowed } else { 1.0 };
-            let filter = Filter { id: RuntimeFilterId(filters), selectivity };
+            let filter = Filter { id: RuntimeFilterId(filters), selectivity, key_selectivity: key.selectivity };
             if filter.attach(&mut join.left, column) {
                 key.runtime_filter = Some(filter.id);
                 filters += 1;
@@ -63,19 +65,24 @@ fn drops_rows(plan: &Plan) -> bool {
     }
 }
 
-/// The column whose stored integers are the values of `key`.
+/// The column whose stored values are those of `key`. Arrays and records cost too much to hash twice.
 fn filtered_column(key: &Expr) -> Option<ColumnId> {
-    let stored = widened(key).filter(|input| input.ty.is_integer() && key.ty.is_integer()).unwrap_or(key);
-    stored.as_column().filter(|_| key.ty.orders_as_integer())
+    let is_stored_alike = |input: &&Expr| input.ty.is_integer() && key.ty.is_integer() || key.ty == Type::Text;
+    let stored = widened(key).filter(is_stored_alike).unwrap_or(key);
+    stored.as_column().filter(|_| !matches!(key.ty.layout(), Layout::List | Layout::Struct | Layout::Bool))
 }
 
-/// Whether a filter on `key` would reach any scan of `plan`.
-pub fn can_filter(plan: &Plan, key: &Expr) -> bool {
-    fn reaches(plan: &Plan, column: ColumnId) -> bool {
+/// What the scans of `plan` would save by skipping every partition that a filter on `key` could. `None` if it reaches none.
+pub fn skippable_cost(plan: &Plan, key: &Expr) -> Option<f64> {
+    fn reach(plan: &Plan, column: ColumnId) -> Option<f64> {
+        if let Node::Scan(scan) = &plan.node {
+            let cost = if scan.is_partition_key(column) { cost::opening(scan, true) } else { 0.0 };
+            return scans(plan, column).then_some(cost);
+        }
         let inputs = plan.inputs();
-        scans(plan, column) || routes(plan, column).into_iter().any(|(input, column)| reaches(inputs[input], column))
+        routes(plan, column).into_iter().filter_map(|(input, column)| reach(inputs[input], column)).reduce(|a, b| a + b)
     }
-    filtered_column(key).is_some_and(|column| reaches(plan, column))
+    reach(plan, filtered_column(key)?)
 }
 
 fn scans(plan: &Plan, column: ColumnId) -> bool {
@@ -119,7 +126,10 @@ fn routes(plan: &Plan, column: ColumnId) -> Vec<(usize, ColumnId)> {
 
 struct Filter {
     id: RuntimeFilterId,
+    /// The share of rows that it leaves, of those that the join's other filters do.
     selectivity: f64,
+    /// The share that it would leave alone.
+    key_selectivity: f64,
 }
 
 impl Filter {
@@ -128,7 +138,12 @@ impl Filter {
         let mut reached = scans(plan, column);
         let mut routes = routes(plan, column);
         match &mut plan.node {
-            Node::Scan(scan) if reached => scan.runtime_filters.push((self.id, column)),
+            Node::Scan(scan) if reached => {
+                scan.runtime_filters.push((self.id, column));
+                if scan.is_partition_key(column) {
+                    scan.read_share *= self.selectivity.min(self.key_selectivity);
+                }
+            }
             // Once this filter has narrowed a lower join's build side, that join's own filter says it all.
             Node::Join(join) if routes.len() == 2 && join.kind.drops_unmatched_left() => {
                 routes.sort_unstable();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oribi_functions::{Column, ColumnId, Expr};
-use oribi_snapshot::Table;
+use oribi_snapshot::{ColumnSource, Table};
 use serde::{Deserialize, Serialize};
 
 use super::RuntimeFilterId;
@@ -17,6 +17,19 @@ pub struct Scan {
     pub filters: Vec<Expr>,
     /// Rows may be dropped where the column is NULL or not among a join's keys.
     pub runtime_filters: Vec<(RuntimeFilterId, ColumnId)>,
+    /// The estimated share of the table that is in partitions which the filters of both kinds leave.
+    pub read_share: f64,
+}
+
+impl Scan {
+    pub fn is_partition_key(&self, column: ColumnId) -> bool {
+        self.columns.iter().any(|scanned| match scanned.field {
+            ScanField::Table { index, .. } if scanned.column.id == column => {
+                matches!(self.table.columns[index].source, ColumnSource::Partition(_))
+            }
+            _ => false,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -29,16 +29,17 @@ impl Estimator<'_> {
         if used >= CLUSTERED || key.share < 1.0 || key.source.is_narrowed || key.domain < key.source.unfiltered_rows {
             return 1.0;
         }
+        let joining = if key.source.focus <= used { 1.0 } else { used };
         for facts in self.columns.iter_mut().flatten().filter(|facts| facts.source.id == key.source.id) {
             facts.source.is_narrowed = true;
             if facts.basis != Basis::Guessed && facts.domain * used > 1.0 {
                 facts.share = (facts.share / used).min(1.0);
                 facts.domain *= used;
-                facts.distinct = facts.distinct.min(facts.domain);
+                facts.distinct = facts.distinct.min(facts.domain).min(facts.source.rows * joining);
                 facts.range = None;
             }
         }
-        if key.source.focus <= used { 1.0 } else { used }
+        joining
     }
 }
 

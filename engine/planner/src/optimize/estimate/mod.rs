@@ -162,8 +162,16 @@ impl<'a> Estimator<'a> {
 
     /// Estimates a node other than a join, once its inputs have their estimates.
     pub fn estimate(&mut self, plan: &mut Plan) {
-        let rows = match &plan.node {
-            Node::Scan(scan) => self.scan(scan),
+        let rows = match plan.node {
+            Node::Scan(ref mut scan) => self.scan(scan),
+            _ => self.rows(plan),
+        };
+        plan.rows = if plan.is_empty() { 0.0 } else { clamped(rows) };
+        plan.unfiltered_rows = plan.rows;
+    }
+
+    fn rows(&mut self, plan: &Plan) -> f64 {
+        match &plan.node {
             Node::Values { columns, rows } => {
                 let facts = Facts::guessed(self.new_source(rows.len() as f64)).counted(rows.len().max(1) as f64);
                 columns.iter().for_each(|column| self.record(column.id, facts));
@@ -251,10 +259,8 @@ impl<'a> Estimator<'a> {
                 }
                 rows
             }
-            Node::Join(_) => plan.rows,
-        };
-        plan.rows = if plan.is_empty() { 0.0 } else { clamped(rows) };
-        plan.unfiltered_rows = plan.rows;
+            Node::Scan(_) | Node::Join(_) => plan.rows,
+        }
     }
 
     /// How many groups `keys` make of this many rows. The keys from one table make no more than it has rows.

@@ -12,7 +12,7 @@ use crate::optimize::cost;
 use crate::optimize::estimate::{Estimator, KeyDomain, composite_domain, key_domains};
 use crate::optimize::exprs::{as_equality, as_key};
 use crate::optimize::push_filters::implied_by_or;
-use crate::optimize::runtime_filters::can_filter;
+use crate::optimize::runtime_filters::skippable_cost;
 use crate::plan::{ColumnSet, JoinKind, Plan};
 
 #[derive(Default)]
@@ -57,8 +57,8 @@ pub struct Member {
     pub expr: Expr,
     pub relations: Relations,
     pub domain: KeyDomain,
-    /// Whether a runtime filter on it would reach a scan.
-    pub filterable: bool,
+    /// If a runtime filter on it would reach a scan, the cost of opening the partitions that it could skip.
+    pub skippable: Option<f64>,
 }
 
 /// Any other condition of an inner join.
@@ -156,8 +156,8 @@ impl Graph {
         let facts: Vec<_> = exprs.iter().zip(rows).map(|(expr, rows)| (estimator.facts(expr, rows), rows)).collect();
         let domains = key_domains(&facts);
         let member = |((expr, relations), domain)| {
-            let filterable = plan(relations).is_some_and(|plan| can_filter(plan, &expr));
-            Member { expr, relations, domain, filterable }
+            let skippable = plan(relations).and_then(|plan| skippable_cost(plan, &expr));
+            Member { expr, relations, domain, skippable }
         };
         exprs.into_iter().zip(read).zip(domains).map(member).collect()
     }

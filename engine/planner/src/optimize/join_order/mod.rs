@@ -5,11 +5,13 @@
 //! [assembled](assemble) with its keys drawn out of the conditions.
 
 mod assemble;
+mod canonical;
 mod gather;
 mod graph;
 mod price;
 mod search;
 
+use oribi_functions::Context;
 use oribi_types::Result;
 
 use self::gather::{Parts, starts_graph};
@@ -17,44 +19,51 @@ use self::graph::Graph;
 use self::search::Search;
 use super::Optimizer;
 use super::estimate::Estimator;
-use crate::plan::{Branch, Node, Plan, Settings};
+use crate::plan::{Branch, Ids, Node, Plan, Settings};
 
 pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
-    Orderer { estimator: &mut optimizer.estimator, settings: optimizer.settings }.order(&mut root.plan);
-    Ok(())
+    let Optimizer { estimator, settings, ids, context, .. } = optimizer;
+    Orderer { estimator, settings, ids, context: &***context }.order(&mut root.plan)
 }
 
 struct Orderer<'a, 'b> {
     estimator: &'a mut Estimator<'b>,
     settings: &'a Settings,
+    ids: &'a Ids,
+    context: &'a dyn Context,
 }
 
 impl Orderer<'_, '_> {
-    fn order(&mut self, plan: &mut Plan) {
+    fn order(&mut self, plan: &mut Plan) -> Result<()> {
         if starts_graph(plan) {
             let mut parts = Parts::default();
-            let (written, _) = parts.gather(plan.take(), 0, self);
+            let (written, _) = parts.gather(plan.take(), 0, self)?;
+            self.context.check_interrupt()?;
+            if self.settings.join_reordering {
+                parts.sort(self.ids);
+            }
             let graph = Graph::new(parts, self.estimator);
             let mut search = Search::new(&graph, self.settings.runtime_filters);
             let best = if self.settings.join_reordering { search.cheapest() } else { search.as_written(&written) };
             let candidates = search.candidates;
             *plan = assemble::assemble(graph, &candidates, best);
-            return;
+            return Ok(());
         }
         match &mut plan.node {
             Node::With { id, definition, body, .. } => {
-                self.order(&mut definition.plan);
+                self.order(&mut definition.plan)?;
                 self.estimator.define(*id, definition);
-                self.order(body);
+                self.order(body)?;
             }
             Node::Recursive { id, seed, step, .. } => {
-                self.order(&mut seed.plan);
+                self.order(&mut seed.plan)?;
                 self.estimator.define(*id, seed);
-                self.order(&mut step.plan);
+                self.order(&mut step.plan)?;
             }
-            _ => plan.inputs_mut().into_iter().for_each(|input| self.order(input)),
+            _ => plan.inputs_mut().into_iter().try_for_each(|input| self.order(input))?,
         }
         self.estimator.estimate(plan);
+        Ok(())
     }
 }
 

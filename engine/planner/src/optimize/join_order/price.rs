@@ -23,9 +23,18 @@ pub struct Candidate {
     /// The bytes of a row in a join table.
     pub width: f64,
     /// By relation.
-    pub avoidable: Vec<f64>,
+    pub avoidable: Vec<Avoidable>,
     /// The candidates that probe and that are built.
     pub inputs: Option<(usize, usize)>,
+}
+
+/// What a runtime filter on one of a candidate's relations could still save.
+#[derive(Clone, Copy, Default)]
+pub struct Avoidable {
+    /// The work on its rows.
+    pub work: f64,
+    /// The share of its partitions that other filters already skip.
+    skipped: f64,
 }
 
 /// How two sets of relations join, whichever side is built.
@@ -45,6 +54,8 @@ pub struct Price {
     own: cost::JoinCost,
     /// The probe side's relation that a runtime filter helps most, and the share of its avoidable cost that remains.
     filtered: Option<(usize, f64)>,
+    /// Likewise, the one that saves most by skipping partitions, and the share of them that remains.
+    pruned: Option<(usize, f64)>,
 }
 
 impl Class {
@@ -168,12 +179,18 @@ impl Graph {
     pub fn price(&self, edge: &Edge, probe: &Candidate, build: &Candidate, with_filters: bool) -> Option<Price> {
         let kind = edge.kind(build.relations)?;
         let (mut filtered, mut saved, mut probing) = (None, 0.0, 1.0);
+        let (mut pruned, mut unopened) = (None, 0.0);
         let mut consider = |target: &Member, selectivity: f64| {
-            let Some(relation) = members(target.relations).next().filter(|_| target.filterable) else { return };
+            let Some((relation, skippable)) = members(target.relations).next().zip(target.skippable) else { return };
+            let Avoidable { work, skipped } = probe.avoidable[relation];
             let remaining = selectivity + FILTER_LEAK * (1.0 - selectivity);
             probing = remaining.min(probing);
-            if probe.avoidable[relation] * (1.0 - remaining) > saved {
-                (filtered, saved) = (Some((relation, remaining)), probe.avoidable[relation] * (1.0 - remaining));
+            if work * (1.0 - remaining) > saved {
+                (filtered, saved) = (Some((relation, remaining)), work * (1.0 - remaining));
+            }
+            let skipping = skippable * (1.0 - skipped) * (1.0 - selectivity);
+            if skipping > unopened {
+                (pruned, unopened) = (Some((relation, selectivity)), skipping);
             }
         };
         match edge.attachment {
@@ -192,20 +209,23 @@ impl Graph {
             }
         }
         let own = cost::join(&kind, edge.keyed, probe.rows * probing, build.rows, build.width, edge.joined_rows);
-        Some(Price { cost: probe.cost - saved + build.cost + own.probe + own.build, own, filtered })
+        Some(Price { cost: probe.cost - saved - unopened + build.cost + own.probe + own.build, own, filtered, pruned })
     }
 }
 
 impl Price {
     /// The joined candidate's [`Candidate::avoidable`].
-    pub fn avoidable(&self, probe: &Candidate, build: &Candidate) -> Vec<f64> {
+    pub fn avoidable(&self, probe: &Candidate, build: &Candidate) -> Vec<Avoidable> {
         let mut avoidable = build.avoidable.clone();
-        members(build.relations).for_each(|relation| avoidable[relation] += self.own.build);
-        let (most, remaining) = self.filtered.map_or((0.0, 1.0), |(relation, it)| (probe.avoidable[relation], it));
+        members(build.relations).for_each(|relation| avoidable[relation].work += self.own.build);
+        let (most, remaining) = self.filtered.map_or((0.0, 1.0), |(relation, it)| (probe.avoidable[relation].work, it));
         for relation in members(probe.relations) {
             // The work that two relations' filters could avoid largely overlaps, and is saved only once.
-            let before = probe.avoidable[relation];
-            avoidable[relation] = before - before.min(most) * (1.0 - remaining) + self.own.probe;
+            let Avoidable { work, skipped } = probe.avoidable[relation];
+            avoidable[relation] = Avoidable { work: work - work.min(most) * (1.0 - remaining) + self.own.probe, skipped };
+        }
+        if let Some((relation, remaining)) = self.pruned {
+            avoidable[relation].skipped = 1.0 - (1.0 - avoidable[relation].skipped) * remaining;
         }
         avoidable
     }

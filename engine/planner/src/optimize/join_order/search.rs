@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::gather::Written;
 use super::graph::Graph;
-use super::price::{Candidate, Edge};
+use super::price::{Avoidable, Candidate, Edge};
 use super::{Relations, members, single};
 
 /// The pairs that dynamic programming may always consider: enough for a star of eight relations.
@@ -29,8 +29,8 @@ impl<'a> Search<'a> {
         let count = graph.relations.len();
         let mut search = Search { graph, with_filters, candidates: Vec::new(), best: HashMap::default() };
         for (index, relation) in graph.relations.iter().enumerate() {
-            let mut avoidable = vec![0.0; count];
-            avoidable[index] = relation.avoidable_cost;
+            let mut avoidable = vec![Avoidable::default(); count];
+            avoidable[index].work = relation.avoidable_cost;
             let (rows, cost) = (relation.plan.rows, relation.avoidable_cost);
             search.candidates.push(Candidate {
                 relations: single(index),
@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
             }
             let rank = |a: &(bool, f64), b: &(bool, f64)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1));
             let next = options.iter().min_by(|a, b| rank(&a.0, &b.0));
-            let &(_, a, b) = next.expect("an attached relation requires only relations that come before it");
+            let &(_, a, b) = next.expect("an attached relation requires only relations that the query joins before it");
             options.retain(|(_, x, y)| ![a, b].contains(x) && ![a, b].contains(y));
             parts.retain(|part| ![a, b].contains(part));
             unpaired = parts.len();
