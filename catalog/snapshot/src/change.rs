@@ -6,7 +6,7 @@ use oribi_types::{Result, Value, bail, error};
 use serde::{Deserialize, Serialize};
 
 use crate::contents::Contents;
-use crate::{
+use crate::{Analysis, Survey, 
     ColumnStatistics, DEFAULT_DATABASE, DEFAULT_NAME, DEFAULT_SCHEMA, Definition, LOGGED_OIDS, Object, Oid, PUBLIC,
     Part, PartId, Privilege, ROOT, Role, SUPERUSER, Snapshot,
 };
@@ -56,6 +56,8 @@ pub enum Change {
     Analyze {
         table: Oid,
         columns: Vec<(String, ColumnStatistics)>,
+        #[serde(default)]
+        survey: Arc<Survey>,
     },
     /// Tells every node to list the files of a lake or external table again, or just those of a `partition`.
     Refresh {
@@ -178,8 +180,8 @@ impl Snapshot {
             Change::Revoke { object, grantee, privilege } => {
                 _ = self.grants.remove_mut(&(*object, *grantee, *privilege))
             }
-            Change::Analyze { table, columns } => {
-                self.analyses.insert_mut(*table, columns.clone());
+            Change::Analyze { table, columns, survey } => {
+                self.analyses.insert_mut(*table, Arc::new(Analysis::new(columns.clone(), survey.clone())));
                 self.forget_built_table(*table);
             }
             Change::Refresh { .. } => {}
@@ -208,8 +210,8 @@ impl Snapshot {
             grantee,
             privilege,
         }));
-        for (table, columns) in &self.analyses {
-            changes.push(Change::Analyze { table: *table, columns: columns.clone() });
+        for (&table, analysis) in &self.analyses {
+            changes.push(Change::Analyze { table, columns: analysis.columns.clone(), survey: analysis.survey.clone() });
         }
         changes.extend(self.retired.iter().map(|(path, time)| Change::Retire { path: path.clone(), time: *time }));
         changes.push(Change::Vacuum { cutoff: self.vacuum_cutoff });

@@ -5,6 +5,7 @@
 //! snapshot as one session sees them, and [`Snapshot::table`] gives the [`Table`] that a scan reads.
 
 mod access;
+mod analysis;
 mod change;
 mod conflict;
 mod contents;
@@ -17,6 +18,7 @@ mod statistics;
 mod table;
 
 pub use access::{PUBLIC, Privilege};
+pub use analysis::{Analysis, STALE_SHARE, Survey, SurveyedColumn};
 pub use change::{Change, Delta};
 pub use conflict::Premise;
 pub use contents::{Part, PartId, PartRows, StoredFile};

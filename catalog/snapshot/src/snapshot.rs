@@ -8,7 +8,7 @@ use oribi_types::{Error, Result};
 use rpds::{RedBlackTreeMapSync as Map, RedBlackTreeSetSync as Set};
 
 use crate::contents::Contents;
-use crate::{Class, ColumnStatistics, Discovered, Object, Oid, Part, Privilege, Table, TableData};
+use crate::{Analysis, Class, Discovered, Object, Oid, Part, Privilege, Table, TableData};
 
 /// The parent of databases and roles.
 pub const ROOT: Oid = 0;
@@ -38,8 +38,7 @@ pub struct Snapshot {
     pub(crate) comments: Map<(Oid, Option<String>), String>,
     /// Object, grantee and privilege.
     pub(crate) grants: Set<(Oid, Oid, Privilege)>,
-    /// What `ANALYZE` found, by column key.
-    pub(crate) analyses: Map<Oid, Vec<(String, ColumnStatistics)>>,
+    pub(crate) analyses: Map<Oid, Arc<Analysis>>,
     /// When each file that older versions may still read stopped being referenced.
     pub(crate) retired: Map<String, i64>,
     pub(crate) vacuum_cutoff: i64,
@@ -162,37 +161,26 @@ impl Snapshot {
         if let (Some(managed), Some(contents)) = (object.as_managed(), self.contents.get(&oid)) {
             return Ok(contents.table(|| {
                 let data = TableData::Files(Arc::new(contents.file_set(managed, self)));
-                self.analyzed(object, Table { oid, name: name(), columns: managed.table_columns(), data })
+                let table = Table { oid, name: name(), columns: managed.table_columns(), data };
+                match self.analysis(oid) {
+                    Some(analysis) => analysis.apply(object, table),
+                    None => table,
+                }
             }));
         }
         let table = self.discovered.tables.get(&oid).cloned();
         let table =
             table.ok_or_else(|| Error::internal(format!("{} {} has no files", object.kind(), object.name)))??;
-        if table.oid == oid && !self.analyses.contains_key(&oid) {
-            return Ok(table);
-        }
-        Ok(Arc::new(self.analyzed(object, Table { oid, name: name(), ..Table::clone(&table) })))
+        Ok(match self.analysis(oid) {
+            Some(analysis) => analysis.apply_to_discovered(object, table),
+            None if table.oid == oid => table,
+            None => Arc::new(Table { oid, name: name(), ..Table::clone(&table) }),
+        })
     }
 
-    /// What `ANALYZE` last found, by column key.
-    pub fn analysis(&self, table: Oid) -> &[(String, ColumnStatistics)] {
-        self.analyses.get(&table).map_or(&[], Vec::as_slice)
-    }
-
-    /// Fills in what only `ANALYZE` knows. The files' own statistics are fresher, so they come first.
-    fn analyzed(&self, object: &Object, mut table: Table) -> Table {
-        if let (Some(analysis), TableData::Files(files)) = (self.analyses.get(&object.oid), &mut table.data) {
-            let files = Arc::make_mut(files);
-            files.statistics.resize(table.columns.len(), ColumnStatistics::default());
-            for (column, known) in table.columns.iter().zip(&mut files.statistics) {
-                let key = object.column_key(&column.name);
-                if let Some((_, found)) = analysis.iter().find(|(analyzed, _)| analyzed == key) {
-                    known.distinct = known.distinct.or(found.distinct.map(|distinct| distinct.min(files.rows)));
-                    known.nulls = known.nulls.or(found.nulls);
-                }
-            }
-        }
-        table
+    /// What `ANALYZE` last found.
+    pub fn analysis(&self, table: Oid) -> Option<&Analysis> {
+        self.analyses.get(&table).map(|analysis| &**analysis)
     }
 
     /// Adds the temporary objects of `other`.

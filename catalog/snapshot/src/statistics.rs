@@ -1,6 +1,7 @@
 //! What is known of a column's values. It chooses plans, and decides an answer only where it is exact.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use oribi_types::{Layout, Type, Value};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,9 @@ pub struct ColumnStatistics {
     pub distinct: Option<u64>,
     /// Whether `bounds` and `nulls` are true of exactly the table's files, so that they may answer a query.
     pub exact: bool,
+    /// Its values in the rows that `ANALYZE` drew, which are the same for each column. Only the planner needs them.
+    #[serde(skip)]
+    pub sample: Option<Arc<[Value]>>,
 }
 
 impl ColumnStatistics {
@@ -29,6 +33,7 @@ impl ColumnStatistics {
             nulls: Some((rows - present.len()) as u64),
             distinct: Some(present.iter().collect::<HashSet<_>>().len() as u64),
             exact: false,
+            sample: None,
         }
     }
 

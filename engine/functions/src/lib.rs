@@ -20,7 +20,7 @@ pub mod system;
 mod temporal;
 mod window;
 
-pub use aggregate::Accumulator;
+pub use aggregate::{Accumulator, merge_sketches};
 pub use cast::{Coercion, cast, coercion};
 pub use comparable::{comparable, compares_as_stored, is_comparable};
 pub use context::{Context, Lease};

@@ -139,7 +139,7 @@ impl Census {
         let nulls = nulls.map(|nulls| nulls as u64);
         let values = rows.saturating_sub(nulls.unwrap_or(0));
         let distinct = total.sample.and_then(|sample| sample.extrapolate(values, &total.bounds));
-        ColumnStatistics { bounds: total.bounds, nulls, distinct, exact: complete && nulls.is_some() && !total.vague }
+        ColumnStatistics { bounds: total.bounds, nulls, distinct, exact: complete && nulls.is_some() && !total.vague, sample: None }
     }
 }
 
@@ -225,5 +225,5 @@ fn partition_statistics(
     if exact {
         values.iter().for_each(|&value| extend(&mut bounds, Some((value.clone(), value.clone()))));
     }
-    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(distinct), exact }
+    ColumnStatistics { bounds, nulls: Some(nulls), distinct: Some(distinct), exact, sample: None }
 }

@@ -12,13 +12,20 @@ use crate::comparable;
 use crate::kernel::Input;
 use crate::registry::Registry;
 
-const INDEX_BITS: u32 = 14;
-const REGISTERS: usize = 1 << INDEX_BITS;
-/// Hashes are kept while they take less room than the registers, which also tells the two saved forms apart.
-const MAX_HASHES: usize = REGISTERS / size_of::<u64>() - 1;
+/// The sketch of `ndv` has 2^14 registers. One that is kept has 2^11, for an error of about 2.3%.
+type Counter = Sketch<14>;
+type Kept = Sketch<11>;
 
 pub fn register(r: &mut Registry) {
-    r.aggregate("ndv(any) -> int8", |a| a.fold(Sketch::estimate)).alias("approx_count_distinct");
+    r.aggregate("ndv(any) -> int8", |a| a.fold(Counter::estimate)).alias("approx_count_distinct");
+    r.aggregate("ndv_sketch(any) -> bytea", |a| a.fold(Kept::saved));
+}
+
+/// The sketch of all the values in some results of `ndv_sketch`, and how many distinct ones there are.
+pub fn merge_sketches<'a>(sketches: impl IntoIterator<Item = &'a [u8]>) -> Result<(Vec<u8>, u64)> {
+    let mut merged = Kept::default();
+    sketches.into_iter().try_for_each(|sketch| merged.merge(Saved(sketch)))?;
+    Ok((merged.clone().saved(), merged.estimate().unsigned_abs()))
 }
 
 /// Equal values have equal hashes, on every node.
@@ -47,29 +54,39 @@ impl Input<'_> for Hash {
     }
 }
 
-#[derive(Default)]
-struct Sketch {
+#[derive(Clone, Default)]
+struct Sketch<const INDEX_BITS: u32> {
     /// Sorted; empty once there are registers.
     hashes: Vec<u64>,
     /// The longest run of leading zeros, plus one, among the hashes that fall to each.
     registers: Vec<u8>,
 }
 
-impl Sketch {
+impl<const INDEX_BITS: u32> Sketch<INDEX_BITS> {
+    const REGISTERS: usize = 1 << INDEX_BITS;
+    /// Hashes are kept while they take less room than the registers, which also tells the two saved forms apart.
+    const MAX_HASHES: usize = Self::REGISTERS / size_of::<u64>() - 1;
+
+    fn saved(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.save(&mut bytes);
+        bytes
+    }
+
     #[inline]
     fn insert(&mut self, hash: u64) {
-        if let Some(register) = self.registers.get_mut(hash as usize % REGISTERS) {
+        if let Some(register) = self.registers.get_mut(hash as usize % Self::REGISTERS) {
             *register = (*register).max(hash.leading_zeros().min(u64::BITS - INDEX_BITS) as u8 + 1);
         } else if let Err(place) = self.hashes.binary_search(&hash) {
             self.hashes.insert(place, hash);
-            if self.hashes.len() > MAX_HASHES {
+            if self.hashes.len() > Self::MAX_HASHES {
                 self.switch_to_registers();
             }
         }
     }
 
     fn switch_to_registers(&mut self) {
-        self.registers.resize(REGISTERS, 0);
+        self.registers.resize(Self::REGISTERS, 0);
         std::mem::take(&mut self.hashes).into_iter().for_each(|hash| self.insert(hash));
     }
 
@@ -78,7 +95,7 @@ impl Sketch {
         if self.registers.is_empty() {
             return self.hashes.len() as i64;
         }
-        let size = REGISTERS as f64;
+        let size = Self::REGISTERS as f64;
         let filled = self.registers.iter().filter(|rank| **rank > 0);
         let empty = 1.0 - filled.clone().count() as f64 / size;
         let correction: f64 = empty + (1..30).map(|k| empty.powi(1 << k) * f64::from(1 << (k - 1))).sum::<f64>();
@@ -87,7 +104,7 @@ impl Sketch {
     }
 }
 
-impl Fold for Sketch {
+impl<const INDEX_BITS: u32> Fold for Sketch<INDEX_BITS> {
     type Row<'a> = (Hash,);
 
     fn add(&mut self, (Hash(hash),): (Hash,)) -> Result<()> {
@@ -101,7 +118,7 @@ impl Fold for Sketch {
     }
 
     fn merge(&mut self, mut saved: Saved) -> Result<()> {
-        if saved.0.len() == REGISTERS {
+        if saved.0.len() == Self::REGISTERS {
             self.switch_to_registers();
             self.registers.iter_mut().zip(saved.0).for_each(|(register, other)| *register = (*register).max(*other));
             return Ok(());

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use oribi_types::{Result, Type};
 
+pub use distinct::merge_sketches;
 pub use fold::{Fold, Saved};
 
 use crate::Context;

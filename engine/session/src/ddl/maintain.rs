@@ -4,24 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oribi_functions::is_comparable;
-use oribi_functions::system::quote_identifier;
-use oribi_planner::bind;
+use oribi_planner::sql::QualifiedName;
 use oribi_planner::sql::ddl::Vacuum;
-use oribi_planner::sql::{QualifiedName, parse_query};
-use oribi_snapshot::{Change, Class, ColumnStatistics, Object, Part};
-use oribi_types::column::value_at;
-use oribi_types::{Result, bail, error};
+use oribi_snapshot::{Change, Class, Object, Part};
+use oribi_types::{Result, error};
 
-use super::lookup;
+use super::{analyze, lookup};
 use crate::job::Job;
 use crate::write::{self, FILE_BYTES, Sink};
 
 /// How long a file that is no longer used is kept for the queries, cursors and transactions that began earlier.
 const DEFAULT_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 const SMALL_FILE_BYTES: u64 = FILE_BYTES / 4;
-/// Keeps each of `ANALYZE`'s queries within the limit on a select list.
-const COLUMNS_PER_QUERY: usize = 500;
 
 pub async fn run(
     job: &mut Job<'_>,
@@ -61,7 +55,7 @@ pub async fn run(
             merge_small_parts(job, table, vacuum.full).await?;
         }
         if analyze {
-            store_statistics(job, table, columns).await?;
+            analyze::run(job, table, columns).await?;
         }
     }
     Ok(())
@@ -90,34 +84,4 @@ async fn merge_small_parts(job: &mut Job<'_>, table: &Arc<Object>, full: bool) -
     job.transaction
         .apply(Change::RemoveParts { table: table.oid, parts: parts.iter().map(|part| part.id).collect() })?;
     sink.finish(job).await
-}
-
-async fn store_statistics(job: &mut Job<'_>, object: &Object, wanted: &[String]) -> Result<()> {
-    let snapshot = job.transaction.snapshot().clone();
-    let table = snapshot.table(object)?;
-    if let Some(name) = wanted.iter().find(|name| !table.columns.iter().any(|column| column.name == **name)) {
-        bail!(UndefinedColumn, "column \"{name}\" of relation \"{}\" does not exist", object.name);
-    }
-    let chosen = table.columns.iter().filter(|column| wanted.is_empty() || wanted.contains(&column.name));
-    let chosen: Vec<_> = chosen.filter(|column| is_comparable(&column.ty)).map(|column| column.name.as_str()).collect();
-    let schema = snapshot.object(object.parent).map_or("", |schema| &schema.name);
-    let mut columns = snapshot.analysis(object.oid).to_vec();
-    for names in chosen.chunks(COLUMNS_PER_QUERY) {
-        let measures = names.iter().map(|name| format!("count(*) - count({0}), ndv({0})", quote_identifier(name)));
-        let measures = measures.collect::<Vec<_>>().join(", ");
-        let sql = format!("SELECT {measures} FROM {}.{}", quote_identifier(schema), quote_identifier(&object.name));
-        let query = bind::bind(&*parse_query(&sql)?, &job.catalog(), &[], &job.context)?;
-        let Some(batch) = job.start(job.plan(query)?).next().await? else { continue };
-        let count = |index: usize| value_at(batch.column(index), 0).as_integer().map(|count| count as u64);
-        for (index, key) in names.iter().map(|name| object.column_key(name)).enumerate() {
-            columns.retain(|(known, _)| known != key);
-            let found = ColumnStatistics {
-                nulls: count(2 * index),
-                distinct: count(2 * index + 1),
-                ..ColumnStatistics::default()
-            };
-            columns.push((key.to_owned(), found));
-        }
-    }
-    job.transaction.apply(Change::Analyze { table: object.oid, columns })
 }

@@ -6,6 +6,7 @@
 mod alter;
 mod alter_table;
 mod constraint;
+mod analyze;
 mod drop;
 mod function;
 mod grant;
