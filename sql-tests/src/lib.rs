@@ -12,6 +12,7 @@ pub mod generator;
 pub mod http;
 mod mode;
 pub mod peer;
+pub mod plans;
 mod postgres;
 pub mod s3;
 pub mod script;

@@ -6,9 +6,9 @@ use oribi_types::{Result, Value, bail, error};
 use serde::{Deserialize, Serialize};
 
 use crate::contents::Contents;
-use crate::{Analysis, Survey, 
-    ColumnStatistics, DEFAULT_DATABASE, DEFAULT_NAME, DEFAULT_SCHEMA, Definition, LOGGED_OIDS, Object, Oid, PUBLIC,
-    Part, PartId, Privilege, ROOT, Role, SUPERUSER, Snapshot,
+use crate::{
+    Analysis, ColumnStatistics, DEFAULT_DATABASE, DEFAULT_NAME, DEFAULT_SCHEMA, Definition, LOGGED_OIDS, Object, Oid,
+    PUBLIC, Part, PartId, Privilege, ROOT, Role, SUPERUSER, Snapshot, Survey,
 };
 
 /// One commit.

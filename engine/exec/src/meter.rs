@@ -146,7 +146,8 @@ impl Meter {
         let (notes, labels) = (readings.notes.lock().clone(), readings.labels.lock().clone());
         let counts = labels.into_iter().map(|label| (label, readings.total(|tally| tally.count(label))));
         let counts = counts.filter(|(_, count)| *count > 0).map(|((label, filter), count)| {
-(filter.map_or_else(|| label.to_owned(), |id| format!("{label} by RF{}", id.0)), count.to_string())});
+            (filter.map_or_else(|| label.to_owned(), |id| format!("{label} by RF{}", id.0)), count.to_string())
+        });
         NodeProfile {
             rows: readings.total(|tally| tally.rows.load(Relaxed)),
             time: Duration::from_nanos(readings.total(|tally| tally.nanoseconds.load(Relaxed))),

@@ -139,7 +139,13 @@ impl Census {
         let nulls = nulls.map(|nulls| nulls as u64);
         let values = rows.saturating_sub(nulls.unwrap_or(0));
         let distinct = total.sample.and_then(|sample| sample.extrapolate(values, &total.bounds));
-        ColumnStatistics { bounds: total.bounds, nulls, distinct, exact: complete && nulls.is_some() && !total.vague, sample: None }
+        ColumnStatistics {
+            bounds: total.bounds,
+            nulls,
+            distinct,
+            exact: complete && nulls.is_some() && !total.vague,
+            sample: None,
+        }
     }
 }
 

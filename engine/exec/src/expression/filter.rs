@@ -63,12 +63,7 @@ pub(super) fn as_range(predicate: &Expr) -> Option<(ColumnId, i128, i128)> {
 }
 
 impl Filter {
-    pub fn new(
-        query: &Arc<Query>,
-        meter: &Meter,
-        predicates: &[Expr],
-        runtime_filters: Vec<RuntimeFilter>,
-    ) -> Filter {
+    pub fn new(query: &Arc<Query>, meter: &Meter, predicates: &[Expr], runtime_filters: Vec<RuntimeFilter>) -> Filter {
         let (mut ranges, mut checks) = (Vec::new(), Vec::new());
         for predicate in predicates {
             if let Some(range) = as_range(predicate) {
@@ -90,7 +85,12 @@ impl Filter {
         }
         for filter in runtime_filters {
             let (column, source) = (filter.column, Some(filter.id));
-            checks.extend(filter.keys.bounds().map(|it| Check::Between { column, low: it.min(), high: it.max(), source }));
+            checks.extend(filter.keys.bounds().map(|it| Check::Between {
+                column,
+                low: it.min(),
+                high: it.max(),
+                source,
+            }));
             checks.extend(filter.keys.has_gaps().then_some(Check::Among(filter)));
         }
         Filter { tests: checks.into_iter().map(Test::new).collect(), meter: meter.clone() }
@@ -103,7 +103,7 @@ impl Filter {
     pub fn reads(&self, id: ColumnId) -> bool {
         self.tests.iter().any(|test| match &test.check {
             Check::Between { column, .. } | Check::Within { column, .. } => *column == id,
-Check::Among(filter) => filter.column == id,
+            Check::Among(filter) => filter.column == id,
             Check::True { inputs, .. } => inputs.contains(&id),
         })
     }
@@ -215,7 +215,7 @@ impl Test {
         let cost = match &self.check {
             Check::Between { .. } | Check::Within { .. } => 1.0,
             Check::Among(filter) if filter.keys.bounds().is_some() => 8.0,
-Check::Among(_) => 24.0,
+            Check::Among(_) => 24.0,
             Check::True { predicate, .. } if predicate.as_tabulated().is_some() => 2.0,
             Check::True { predicate, inputs, .. } => {
                 inputs.len() as f32 * if predicate.parts.is_empty() { 2.0 } else { 20.0 }

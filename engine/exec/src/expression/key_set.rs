@@ -129,7 +129,13 @@ impl Bitmap {
 impl KeySet {
     /// The set of `keys`, which are the comparable values of a `ty`, and will be asked about some `tested_rows`.
     /// There is none if they are too many.
-    pub async fn of(query: &Query, meter: &Meter, ty: &Type, keys: Vec<Column>, tested_rows: u64) -> Result<Option<KeySet>> {
+    pub async fn of(
+        query: &Query,
+        meter: &Meter,
+        ty: &Type,
+        keys: Vec<Column>,
+        tested_rows: u64,
+    ) -> Result<Option<KeySet>> {
         let rows: usize = keys.iter().map(Column::len).sum();
         let bounds = meter.time(|| integer_bounds(ty, &keys));
         let dense = bounds.filter(|bounds| Bitmap::is_affordable(query, bounds.span, rows, tested_rows));
@@ -139,7 +145,8 @@ impl KeySet {
         let bitmap = Arc::new(dense.map_or_else(|| Bitmap::of_hashes(rows), |bounds| Bitmap::of_codes(bounds.span)));
         let mut reservation = query.reservation();
         reservation.grow(bitmap.memory())?;
-        let strings = (ty.layout() == Layout::Text && compares_as_stored(ty)).then(|| meter.time(|| Strings::of(&keys, rows)));
+        let strings =
+            (ty.layout() == Layout::Text && compares_as_stored(ty)).then(|| meter.time(|| Strings::of(&keys, rows)));
         let filled = bitmap.clone();
         let fill = move |keys: Column| {
             for start in (0..keys.len()).step_by(BATCH_ROWS) {
@@ -207,10 +214,12 @@ impl KeySet {
     pub fn keep(&self, column: Column, mask: &mut [u8]) -> Result<()> {
         let delta = |ints: &Ints, bounds: &Bounds| ints.bounds.base.wrapping_sub(bounds.base) as u64;
         match &self.members {
-            Members::Exactly(bounds, bitmap) if let Some(ints) = column.ints() => with_offsets!(&ints.offsets, codes => {
-                let done = keep_set_bits(codes, delta(&ints, bounds), &bitmap.0, mask);
-                keep_set(&codes[done..], delta(&ints, bounds), &bitmap.0, &mut mask[done..]);
-            }),
+            Members::Exactly(bounds, bitmap) if let Some(ints) = column.ints() => {
+                with_offsets!(&ints.offsets, codes => {
+                    let done = keep_set_bits(codes, delta(&ints, bounds), &bitmap.0, mask);
+                    keep_set(&codes[done..], delta(&ints, bounds), &bitmap.0, &mut mask[done..]);
+                })
+            }
             Members::Probably(bounds, bitmap) if let Some(ints) = column.ints() => {
                 with_offsets!(&ints.offsets, codes => keep_hashed(codes, delta(&ints, bounds), &bitmap.0, mask))
             }

@@ -145,7 +145,9 @@ impl Construction {
         let (joiner, coding, meter) = (self.joiner.clone(), self.coding.clone(), self.joiner.meter.clone());
         let words = Arc::new(move |keys: &Batch| coding.words(&joiner, keys));
         let (index, bitmap) = match *self.coding {
-            Coding::Packed { max_word, .. } if Bitmap::is_affordable(&self.joiner.query, max_word, self.rows, self.joiner.probe_rows) => {
+            Coding::Packed { max_word, .. }
+                if Bitmap::is_affordable(&self.joiner.query, max_word, self.rows, self.joiner.probe_rows) =>
+            {
                 meter.note("Table", || "bitmap and array".to_owned());
                 self.reservation.grow(max_word as usize / 16 * 3)?;
                 let bitmap = Arc::new(meter.time(|| Bitmap::of_codes(max_word)));

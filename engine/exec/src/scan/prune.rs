@@ -39,7 +39,8 @@ impl Scanner {
             self.predicates.iter().filter(|test| !test.is_volatile() && test.columns().iter().all(is_partition));
         let mut kept: Positions = (0..files.len() as u32).collect();
         let mut narrow = |predicates: &[Expr], runtime_filters| {
-            let (filter, before) = (Filter::new(&self.query, &Meter::default(), predicates, runtime_filters), kept.len());
+            let (filter, before) =
+                (Filter::new(&self.query, &Meter::default(), predicates, runtime_filters), kept.len());
             // An error may belong to a partition that has no row to raise it; the rows will tell.
             if let Ok(Some(passed)) = filter.select_in(&partitions.clone().keep(&kept)) {
                 kept = gather(&kept, &passed).into();

@@ -112,7 +112,14 @@ impl Binder<'_> {
             columns.push(ScanColumn { column, field: ScanField::Table { index, path: Vec::new() } });
         }
         Rows {
-            plan: Node::Scan(Scan { table, columns, filters: Vec::new(), runtime_filters: Vec::new(), read_share: 1.0 }).into(),
+            plan: Node::Scan(Scan {
+                table,
+                columns,
+                filters: Vec::new(),
+                runtime_filters: Vec::new(),
+                read_share: 1.0,
+            })
+            .into(),
             attributes,
         }
     }

@@ -73,14 +73,22 @@ impl<'a> Entry<'a> {
         profiles: &mut dyn Iterator<Item = &'a NodeProfile>,
     ) -> Self {
         let measured = profiles.next();
-        let mut inputs: Vec<_> = plan.inputs().into_iter().map(|input| Entry::new(input, printer, options, profiles)).collect();
+        let mut inputs: Vec<_> =
+            plan.inputs().into_iter().map(|input| Entry::new(input, printer, options, profiles)).collect();
         if let (Node::Join(join), [probe, build]) = (&plan.node, inputs.as_mut_slice())
             && join.kind.drops_unmatched_left()
             && build.measured.is_some_and(|measured| measured.rows == 0)
         {
             probe.skip();
         }
-        Entry { plan, options, description: printer.describe(plan, options.verbose), measured, inputs, is_skipped: false }
+        Entry {
+            plan,
+            options,
+            description: printer.describe(plan, options.verbose),
+            measured,
+            inputs,
+            is_skipped: false,
+        }
     }
 
     /// Marks what a join with nothing to match did not run.

@@ -13,9 +13,9 @@
 use oribi_functions::{ColumnId, Expr};
 use oribi_types::{Layout, Result, Type};
 
-use super::{Optimizer, cost};
 use super::estimate::clamped;
 use super::exprs::{definition, widened};
+use super::{Optimizer, cost};
 use crate::plan::{Branch, JoinKind, Node, Plan, RuntimeFilterId};
 
 /// A filter is not worth building from this many times the rows that it could drop, unless it skips partitions.

@@ -37,7 +37,10 @@ pub async fn run(job: &mut Job<'_>, object: &Object, wanted: &[String]) -> Resul
     let chosen = table.columns.iter().filter(|column| wanted.is_empty() || wanted.contains(&column.name));
     let chosen: Vec<_> = chosen.filter(|column| is_comparable(&column.ty)).collect();
     let present = fingerprints(files);
-    let blank = Survey { columns: chosen.iter().enumerate().map(|(index, column)| unread(object, index, column)).collect(), ..Survey::default() };
+    let blank = Survey {
+        columns: chosen.iter().enumerate().map(|(index, column)| unread(object, index, column)).collect(),
+        ..Survey::default()
+    };
     let earlier = last.map(|last| &*last.survey).filter(|last| can_extend(last, &blank, &present));
     let mut survey = earlier.cloned().unwrap_or(blank);
 
@@ -58,7 +61,8 @@ pub async fn run(job: &mut Job<'_>, object: &Object, wanted: &[String]) -> Resul
         for (column, distinct) in surveyed.iter().zip(distinct) {
             let nulls = Some((column.nulls as f64 / rows.max(1) as f64 * files.rows as f64).round() as u64);
             columns.retain(|(key, _)| *key != column.key);
-            columns.push((column.key.clone(), ColumnStatistics { nulls, distinct: Some(distinct), ..Default::default() }));
+            columns
+                .push((column.key.clone(), ColumnStatistics { nulls, distinct: Some(distinct), ..Default::default() }));
         }
     }
     reader.sample(&chosen, &mut survey.columns, rows_before, rows).await?;
@@ -67,7 +71,8 @@ pub async fn run(job: &mut Job<'_>, object: &Object, wanted: &[String]) -> Resul
 }
 
 fn unread(object: &Object, index: usize, column: &TableColumn) -> SurveyedColumn {
-    let (key, is_nested) = (object.column_key(&column.name), matches!(column.ty.layout(), Layout::List | Layout::Struct));
+    let (key, is_nested) =
+        (object.column_key(&column.name), matches!(column.ty.layout(), Layout::List | Layout::Struct));
     // One query must draw the whole sample.
     let sample = (!is_nested && index < COLUMNS_PER_QUERY).then(Arc::default);
     SurveyedColumn { key: key.to_owned(), ty: column.ty.clone(), nulls: 0, sketch: Value::Null, sample }
@@ -168,7 +173,8 @@ impl Reader<'_, '_> {
                 Value::Bytes(bytes) => bytes.len(),
                 _ => 0,
             };
-            column.sample = (sample.iter().map(length).sum::<usize>() <= sample.len() * MAX_SAMPLED_BYTES).then_some(sample);
+            column.sample =
+                (sample.iter().map(length).sum::<usize>() <= sample.len() * MAX_SAMPLED_BYTES).then_some(sample);
         }
         Ok(())
     }

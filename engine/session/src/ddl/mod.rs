@@ -5,8 +5,8 @@
 
 mod alter;
 mod alter_table;
-mod constraint;
 mod analyze;
+mod constraint;
 mod drop;
 mod function;
 mod grant;

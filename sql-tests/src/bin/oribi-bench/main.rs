@@ -1,6 +1,7 @@
 //! Times Oribi, over the wire, beside other engines on the same files. Only one engine runs at a time.
 
 mod contender;
+mod estimates;
 mod load;
 mod measure;
 mod report;
@@ -63,6 +64,9 @@ struct Options {
     /// Time short queries beside a long one, cancels, and pass-through aggregation, in place of a workload.
     #[arg(long)]
     load: bool,
+    /// Compare the estimates of joins with their rows, and time planning, in place of timing the queries.
+    #[arg(long)]
+    estimates: bool,
 }
 
 fn peer(name: &str) -> Result<PeerKind> {
@@ -97,11 +101,17 @@ fn main() -> Result<()> {
         let workload = workload::named(name)?;
         let queries = workload.queries(options.scale, &options.queries)?;
         let lake = workload.lake(options.scale, Layout::Generated)?;
+        if options.estimates {
+            println!("\n{name} at scale {}, after {} runs of each query", options.scale, options.warmups);
+            estimates::run(&lake, &queries, options.warmups)?;
+            continue;
+        }
         println!("\n{name} at scale {}: {method}", options.scale);
         let measure = |contender| measure(contender, &lake, &queries, &method);
         let measurements = contenders.iter().map(measure).collect::<Result<Vec<_>>>()?;
         let report = Report { queries: &queries, measurements: &measurements };
         report.print_times();
+        report.print_gains(name);
         faults += report.print_faults();
         csv.extend(report.csv_rows().map(|row| format!("{name},{},{row}\n", options.scale)));
     }

@@ -9,6 +9,15 @@ use oribi_sql_tests::workload::Query;
 use crate::contender::Contender;
 use crate::measure::Measurement;
 
+/// What Impala has published as the gain of the same ideas: the workload, the setting, and a query or else all of them.
+const IMPALA_GAINS: &[(&str, &str, Option<&str>, f64)] = &[
+    ("tpch", "runtime_filters", None, 2.2),
+    ("tpch", "runtime_filters", Some("q17"), 23.0),
+    ("tpch", "join_reordering", Some("q8"), 8.0),
+    ("tpch", "codegen", Some("q1"), 3.0),
+    ("dashboard", "codegen", Some("sorted_page"), 1.72),
+];
+
 /// The first measurement is of Oribi with its default settings.
 pub struct Report<'a> {
     pub queries: &'a [Query],
@@ -61,6 +70,20 @@ impl Report<'_> {
                 speedups.iter().flatten().count(),
                 worst.map(|(speedup, query)| format!("{} {speedup:.2}x", query.name)).join(", "),
             );
+        }
+    }
+
+    /// For each setting that was timed off by itself, prints what it gains beside what Impala's does.
+    pub fn print_gains(&self, workload: &str) {
+        for (_, setting, only, published) in IMPALA_GAINS.iter().filter(|(name, ..)| *name == workload) {
+            let is_off = |measurement: &&Measurement| measurement.contender.to_string() == format!("{setting}=off");
+            let Some(without) = self.measurements.iter().find(is_off) else { continue };
+            let gains = self.measurements[0].speedups(without).into_iter().zip(self.queries);
+            let gains = gains.filter(|(_, query)| only.is_none_or(|only| only == query.name)).map(|(gain, _)| gain);
+            if let Some(gain) = geometric_mean(&gains.collect_vec()) {
+                let scope = only.map_or_else(|| format!("{} queries", self.queries.len()), str::to_owned);
+                println!("{setting} gains {gain:.2}x on {scope}; Impala published {published}x");
+            }
         }
     }
 
@@ -117,7 +140,7 @@ impl Report<'_> {
     }
 }
 
-fn geometric_mean(values: &[Option<f64>]) -> Option<f64> {
+pub fn geometric_mean(values: &[Option<f64>]) -> Option<f64> {
     let logarithms = values.iter().flatten().map(|value| value.ln()).collect_vec();
     (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
 }

@@ -38,7 +38,11 @@ impl Survivors {
     /// Their share of a table of `total` rows, of which there is another `estimate`.
     fn share(&self, estimate: f64, total: f64) -> f64 {
         let (count, size) = (self.rows.count_set_bits(), self.rows.len() as f64);
-        if count >= TRUSTED_SURVIVORS || size >= total { count as f64 / size } else { estimate.min((count + 1) as f64 / size) }
+        if count >= TRUSTED_SURVIVORS || size >= total {
+            count as f64 / size
+        } else {
+            estimate.min((count + 1) as f64 / size)
+        }
     }
 }
 
@@ -54,9 +58,11 @@ impl Estimator<'_> {
         let groups = self.by_column(&scan.filters);
         let survivors: Vec<_> = groups.iter().map(|(filters, _)| self.survivors(filters, &samples)).collect();
         let each = groups.iter().zip(&survivors);
-        let each: Vec<_> = each.map(|((_, guess), rows)| rows.as_ref().map_or(*guess, |it| it.share(*guess, total))).collect();
+        let each: Vec<_> =
+            each.map(|((_, guess), rows)| rows.as_ref().map_or(*guess, |it| it.share(*guess, total))).collect();
         let together = survivors.into_iter().reduce(|a, b| a?.and(&b?)).flatten();
-        let selectivity = together.map_or_else(|| backed_off(each.clone()), |it| it.share(each.iter().product(), total));
+        let selectivity =
+            together.map_or_else(|| backed_off(each.clone()), |it| it.share(each.iter().product(), total));
         source.rows = clamped(total * selectivity);
         source.focus = each.iter().copied().fold(1.0, f64::min);
         let skips_files = |filters: &[&Expr]| filters[0].columns().into_iter().all(|id| scan.is_partition_key(id));
@@ -106,7 +112,10 @@ impl Estimator<'_> {
         if observed.len() >= stored.len() {
             return observed;
         }
-        stored.into_iter().map(|(it, values)| Sample { column: it.id, values: from_values(&it.ty, values), part: None }).collect()
+        stored
+            .into_iter()
+            .map(|(it, values)| Sample { column: it.id, values: from_values(&it.ty, values), part: None })
+            .collect()
     }
 
     /// `None` unless the samples have the same rows of all that `filters` read, and those do not fail on them.
@@ -116,7 +125,8 @@ impl Estimator<'_> {
             (!filter.is_volatile()).then_some(())?;
             let sample = |column| samples.iter().find(|sample| sample.column == column);
             let read = filter.columns().into_iter().map(sample).collect::<Option<Vec<_>>>()?;
-            let (rows, part) = read.iter().map(|it| (it.values.len(), it.part)).all_equal_value().ok().filter(|it| it.0 > 0)?;
+            let (rows, part) =
+                read.iter().map(|it| (it.values.len(), it.part)).all_equal_value().ok().filter(|it| it.0 > 0)?;
             let column = |column| sample(column).map_or_else(|| unreachable!("checked above"), |it| it.values.clone());
             let result = Evaluator::new(filter, self.context).ok()?.evaluate(rows, &column).ok()?;
             let result = result.as_boolean();

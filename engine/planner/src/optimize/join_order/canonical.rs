@@ -28,9 +28,12 @@ impl Parts {
         let others = self.others.iter().flat_map(|join| &join.conditions);
         let reads: Vec<_> = self.conditions.iter().map(|(condition, _)| condition).chain(others).map(reads).collect();
         let digest = |reads: &[(usize, u64)], digests: &[u64]| {
-            reads.iter().fold(0_u64, |sum, (relation, name)| sum.wrapping_add(hasher.hash_one((digests[*relation], name))))
+            reads
+                .iter()
+                .fold(0_u64, |sum, (relation, name)| sum.wrapping_add(hasher.hash_one((digests[*relation], name))))
         };
-        let mut digests: Vec<_> = self.relations.iter().map(|plan| hasher.hash_one((plan.rows as u64, plan.columns().len()))).collect();
+        let mut digests: Vec<_> =
+            self.relations.iter().map(|plan| hasher.hash_one((plan.rows as u64, plan.columns().len()))).collect();
         for _ in 0..DISTANCE {
             let before = digests.clone();
             for reads in &reads {
@@ -41,7 +44,8 @@ impl Parts {
             }
         }
 
-        let conditions = self.conditions.drain(..).zip(&reads).sorted_by_cached_key(|(_, reads)| digest(reads, &digests));
+        let conditions =
+            self.conditions.drain(..).zip(&reads).sorted_by_cached_key(|(_, reads)| digest(reads, &digests));
         self.conditions = conditions.map(|(condition, _)| condition).collect();
         let rank = |(index, plan): &(usize, Plan)| (std::cmp::Reverse(plan.rows as u64), digests[*index]);
         let (written, relations): (Vec<usize>, _) = self.relations.drain(..).enumerate().sorted_by_key(rank).unzip();

@@ -222,7 +222,8 @@ impl Price {
         for relation in members(probe.relations) {
             // The work that two relations' filters could avoid largely overlaps, and is saved only once.
             let Avoidable { work, skipped } = probe.avoidable[relation];
-            avoidable[relation] = Avoidable { work: work - work.min(most) * (1.0 - remaining) + self.own.probe, skipped };
+            avoidable[relation] =
+                Avoidable { work: work - work.min(most) * (1.0 - remaining) + self.own.probe, skipped };
         }
         if let Some((relation, remaining)) = self.pruned {
             avoidable[relation].skipped = 1.0 - (1.0 - avoidable[relation].skipped) * remaining;

@@ -68,7 +68,9 @@ pub(super) fn inline_by_cost(root: &mut Branch, optimizer: &mut Optimizer) -> Re
 }
 
 fn finished_cost(mut root: Branch, optimizer: &mut Optimizer) -> Result<f64> {
-    FINISHING.iter().try_for_each(|(_, pass)| optimizer.context.check_interrupt().and_then(|()| pass(&mut root, optimizer)))?;
+    FINISHING
+        .iter()
+        .try_for_each(|(_, pass)| optimizer.context.check_interrupt().and_then(|()| pass(&mut root, optimizer)))?;
     Ok(cost::total(&root.plan))
 }
 

@@ -1,22 +1,32 @@
 //! What plans save in reading, measured on a partitioned lake, and what `EXPLAIN` says of it.
 
-use anyhow::{Context, Result, ensure};
+mod filters;
+mod statistics;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 use libtest_mimic::Trial;
+use oribi_sql_tests::plans::{explained, nodes, scan};
 use oribi_sql_tests::{Client, Server, trials};
-use serde_json::Value;
 use tempfile::TempDir;
 
 pub fn trials() -> Vec<Trial> {
-    trials!("planning": metadata_queries_read_nothing, inexact_footers_answer_nothing, runtime_filters_skip_partitions, explain_options_apply)
+    let own = trials!("planning": metadata_queries_read_nothing, inexact_footers_answer_nothing, runtime_filters_skip_partitions, explain_options_apply, explain_says_what_never_ran, planning_obeys_the_timeout);
+    [own, filters::trials(), statistics::trials()].into_iter().flatten().collect()
+}
+
+fn write(client: &Client, lake: &Path, file: &str, query: &str) -> Result<()> {
+    client.execute(&format!("COPY ({query}) TO '{}/{file}.parquet' (FORMAT parquet)", lake.display()))?;
+    Ok(())
 }
 
 /// Sales on ten days, of which the last has a file but no rows, and a calendar with many more.
 fn serve() -> Result<(Server, TempDir)> {
     let (lake, writer) = (TempDir::new()?, Server::builder().start()?);
     let client = writer.connect()?;
-    let copy = |query: &str, file: &str| {
-        client.execute(&format!("COPY ({query}) TO '{}/{file}.parquet' (FORMAT parquet)", lake.path().display()))
-    };
+    let copy = |query: &str, file: &str| write(&client, lake.path(), file, query);
     for day in 1..=10 {
         let rows = format!(
             "SELECT nullif(i, 7) + {day} AS item, CASE i WHEN 5 THEN 'NaN' ELSE i::float8 END AS weight, repeat('x', 9000) || i AS note
@@ -59,24 +69,11 @@ fn inexact_footers_answer_nothing() -> Result<()> {
     server.finish()
 }
 
-fn explained(client: &Client, options: &str, sql: &str) -> Result<Value> {
-    let document: Value = serde_json::from_str(&client.value(&format!("EXPLAIN ({options}, FORMAT JSON) {sql}"))?)?;
-    Ok(document[0]["Plan"].clone())
-}
-
-fn scan<'a>(plan: &'a Value, table: &str) -> Option<&'a Value> {
-    if plan["Relation Name"] == table {
-        Some(plan)
-    } else {
-        plan["Plans"].as_array()?.iter().find_map(|input| scan(input, table))
-    }
-}
-
 fn runtime_filters_skip_partitions() -> Result<()> {
     let (server, _lake) = serve()?;
     let (client, sql) = (server.connect()?, "SELECT sum(item) FROM sales JOIN days ON day = id WHERE id + 0 = 5");
     let plan = explained(&client, "ANALYZE", sql)?;
-    let sales = scan(&plan, "sales").context("no scan of sales")?;
+    let sales = scan(&plan, "sales")?;
     ensure!(sales["Actual Rows"] == 100 && sales["Files skipped"] == "9", "{sales:#}");
     ensure!(
         sales["Unfiltered Rows"] == 900 && sales["Plan Rows"].as_u64().is_some_and(|rows| (34..=300).contains(&rows)),
@@ -84,7 +81,7 @@ fn runtime_filters_skip_partitions() -> Result<()> {
     );
     client.execute("SET oribi.runtime_filters = off")?;
     let plan = explained(&client, "ANALYZE", sql)?;
-    ensure!(scan(&plan, "sales").is_some_and(|sales| sales["Actual Rows"] == 900), "{plan:#}");
+    ensure!(scan(&plan, "sales")?["Actual Rows"] == 900, "{plan:#}");
     server.finish()
 }
 
@@ -96,8 +93,34 @@ fn explain_options_apply() -> Result<()> {
         ("ANALYZE", "ANALYZE, TIMING OFF", "Actual Time"),
         ("VERBOSE", "COSTS", "Output"),
     ] {
-        ensure!(explained(&client, with, "SELECT 1")?.get(key).is_some(), "{with} gives no {key}");
-        ensure!(explained(&client, without, "SELECT 1")?.get(key).is_none(), "{without} gives {key}");
+        ensure!(explained(&client, with, "SELECT 1")?["Plan"].get(key).is_some(), "{with} gives no {key}");
+        ensure!(explained(&client, without, "SELECT 1")?["Plan"].get(key).is_none(), "{without} gives {key}");
     }
+    server.finish()
+}
+
+fn explain_says_what_never_ran() -> Result<()> {
+    let (server, _lake) = serve()?;
+    let (client, sql) = (server.connect()?, "SELECT sum(item) FROM sales JOIN days ON day = id WHERE id + 0 = -5");
+    let plan = explained(&client, "ANALYZE", sql)?;
+    let skipped = nodes(&plan).into_iter().filter(|node| node["Actual Loops"] == 0).collect_vec();
+    ensure!(skipped == [scan(&plan, "sales")?], "{plan:#}");
+    let lines = client.lines(&format!("EXPLAIN ANALYZE {sql}"))?;
+    ensure!(
+        lines.iter().any(|line| line.contains("Scan on sales") && line.ends_with("(never executed)")),
+        "{lines:#?}"
+    );
+    server.finish()
+}
+
+/// `EXPLAIN` never waits for anything, so only the planner itself can notice.
+fn planning_obeys_the_timeout() -> Result<()> {
+    let (server, _lake) = serve()?;
+    let client = server.connect()?;
+    let joins = (1..60).map(|i| format!("JOIN days d{i} ON d{i}.id = d0.id + {i}")).join(" ");
+    let sql =
+        format!("EXPLAIN {}", std::iter::repeat_n(format!("SELECT 1 FROM days d0 {joins}"), 10).join(" UNION ALL "));
+    client.execute("SET statement_timeout = 1")?;
+    ensure!(client.error(&sql)?.code == "57014");
     server.finish()
 }
