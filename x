@@ -7,31 +7,66 @@ usage() {
     cat <<'TEXT'
 usage: ./x TASK [ARGUMENTS]
 
-  demo    Build Oribi, generate a small lake and serve it
-  test    Run the tests. With arguments, only those that drive the binary: ./x test scripts/window --record
-  lint    Run rustfmt, clippy, ruff and mypy
-  bench   Time Oribi beside DuckDB; see ./x bench --help
-  setup   Only install what the tasks above need
+  demo     Build Oribi, generate a small lake and serve it
+  test     Run the tests. With arguments, only those that drive the binary: ./x test scripts/window --record
+  lint     Run rustfmt, clippy, ruff, mypy and shellcheck
+  bench    Time Oribi beside DuckDB; see ./x bench --help
+  package  Make a release archive and a .deb in target/dist
+  setup    Only install what the tasks above need
 TEXT
 }
 
 BUILD_PACKAGES=(build-essential cmake pkg-config llvm-19-dev postgresql-client)
 CLIENT_PACKAGES=(libpostgresql-jdbc-java odbc-postgresql unixodbc golang-go golang-github-lib-pq-dev)
-TEST_PACKAGES=(postgresql python3-venv)
-VENV=${XDG_CACHE_HOME:-$HOME/.cache}/oribi/venv
-RELEASE=${CARGO_TARGET_DIR:-target}/release
+TEST_PACKAGES=(python3-venv shellcheck)
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/oribi
+VENV=$CACHE/venv
+TARGET=${CARGO_TARGET_DIR:-target}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
 
 install_packages() {
-    local package missing=() as_root=()
+    local package missing=()
     for package; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+        is_installed "$package" || missing+=("$package")
     done
     ((${#missing[@]})) || return 0
-    ((EUID == 0)) || as_root=(sudo)
     echo "Installing ${missing[*]}"
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
+
+# The tests start a PostgreSQL of their own. The one that the package would start would take Oribi's port.
+install_postgresql() (
+    is_installed postgresql && return
+    setting=/etc/postgresql-common/createcluster.d/oribi.conf
+    trap 'as_root rm -f $setting' EXIT
+    as_root install -D -m 644 /dev/stdin $setting <<<'create_main_cluster = false'
+    install_packages postgresql
+)
+
+# Unpacked and not installed, because the package would start a service that listens on every interface.
+install_prometheus() (
+    [[ -x $CACHE/prometheus/usr/bin/promtool ]] && return
+    echo "Unpacking prometheus"
+    downloads=$(mktemp -d)
+    trap 'rm -r "$downloads"' EXIT
+    mkdir -p "$CACHE/prometheus"
+    cd "$downloads"
+    as_root apt-get update -qq
+    # Later releases of Debian have promtool in a package of its own.
+    for package in prometheus promtool; do
+        [[ -x $CACHE/prometheus/usr/bin/promtool ]] && break
+        apt-get download -qq -o APT::Sandbox::User=root $package
+        dpkg-deb --extract ${package}_*.deb "$CACHE/prometheus"
+    done
+)
 
 # Installs a requirements file, with any further options for pip, unless it is unchanged since the last time.
 install_requirements() {
@@ -44,24 +79,27 @@ install_requirements() {
     cp "$1" "$installed"
 }
 
-# SeaweedFS is the S3 server of the tests. Debian has no package of it, and without it those tests are skipped.
-install_seaweedfs() {
-    local prefix=${VENV%/*}/seaweedfs
-    if [[ ! -x $prefix/bin/weed ]] && command -v micromamba >/dev/null; then
-        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge seaweedfs
+# Installs a package of conda-forge, given with one of its programs. Without micromamba, its tests are skipped.
+install_from_conda() {
+    if [[ ! -x $CACHE/$1/bin/$2 ]] && command -v micromamba >/dev/null; then
+        echo "Installing $1"
+        micromamba create --yes --quiet --prefix "$CACHE/$1" --channel conda-forge "$1"
     fi
 }
 
 setup() {
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+    install_postgresql
     install_requirements sql-tests/requirements.txt
-    install_seaweedfs
+    install_from_conda seaweedfs weed
     install_requirements sql-tests/workloads/tpcds/requirements-texts.txt --no-deps --upgrade --target "$VENV/tpcds"
 }
 
 # What the tests of real clients drive. Java and Node.js are often there already, from other sources than apt.
 setup_clients() {
     install_packages "${CLIENT_PACKAGES[@]}"
+    install_prometheus
+    install_from_conda docker-compose docker-compose
     command -v javac >/dev/null || install_packages default-jdk-headless
     command -v npm >/dev/null || install_packages nodejs npm
     install_requirements sql-tests/clients/requirements-drivers.txt --no-compile
@@ -76,6 +114,10 @@ cargo_() {
 
 task=${1:-}
 shift || true
+if ! command -v cargo >/dev/null; then
+    echo "cargo is not on the PATH. Install Rust first: https://rustup.rs" >&2
+    exit 1
+fi
 case $task in
     setup)
         setup
@@ -84,7 +126,7 @@ case $task in
     demo)
         install_packages "${BUILD_PACKAGES[@]}"
         cargo_ build --bin oribi
-        exec "$RELEASE/oribi" demo "$@"
+        exec "$TARGET/release/oribi" demo "$@"
         ;;
     test)
         setup
@@ -96,15 +138,24 @@ case $task in
         setup
         cargo fmt --all --check
         cargo_ clippy --all-targets -- --deny warnings
-        "$VENV/bin/ruff" check
-        "$VENV/bin/ruff" format --check
+        "$VENV/bin/ruff" check --config sql-tests/pyproject.toml
+        "$VENV/bin/ruff" format --check --config sql-tests/pyproject.toml
         "$VENV/bin/mypy" --config-file sql-tests/pyproject.toml
+        shellcheck x .ci/run docker/*.sh server/package/{build.sh,prerm}
         ;;
     bench)
         setup
         if [[ $* == *chdb* || $* == *datafusion* ]]; then install_requirements sql-tests/peers/requirements-peers.txt; fi
         cargo_ build
-        exec "$RELEASE/oribi-bench" "$@"
+        exec "$TARGET/release/oribi-bench" "$@"
+        ;;
+    package)
+        install_packages "${BUILD_PACKAGES[@]}" python3
+        cargo_ build --bin oribi
+        server/package/build.sh "$TARGET/release/oribi" "$TARGET/dist"
+        ;;
+    -h | --help | help)
+        usage
         ;;
     *)
         usage >&2
