@@ -94,11 +94,11 @@ async fn listen(address: &str, flag: &str) -> Result<TcpListener> {
 }
 
 fn greeting(address: SocketAddr, http: SocketAddr, password: &Password, sample_query: Option<&str>) -> String {
-    let mut reachable = address;
-    if address.ip().is_unspecified() {
-        reachable.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    let psql = |secret: &str| format!("psql 'postgresql://{SUPERUSER}{secret}@{reachable}/{DATABASE}'");
+    let reachable = |address: SocketAddr| match address.ip().is_unspecified() {
+        true => (Ipv4Addr::LOCALHOST, address.port()).into(),
+        false => address,
+    };
+    let psql = |secret: &str| format!("psql 'postgresql://{SUPERUSER}{secret}@{}/{DATABASE}'", reachable(address));
     let connect = match &password.source {
         Source::Environment => format!("Connect with:\n  PGPASSWORD=\"$ORIBI_PASSWORD\" {}", psql("")),
         Source::File(file) => {
@@ -111,5 +111,6 @@ fn greeting(address: SocketAddr, http: SocketAddr, password: &Password, sample_q
         }
     };
     let sample = sample_query.map(|query| format!("\nThen try:\n  {query}\n")).unwrap_or_default();
-    format!("PostgreSQL protocol on {address}\nHTTP on {http}\n\n{connect}\n{sample}")
+    let console = format!("Or open the console, as {SUPERUSER} with the same password:\n  http://{}/", reachable(http));
+    format!("PostgreSQL protocol on {address}\nHTTP on {http}\n\n{connect}\n{console}\n{sample}")
 }

@@ -1,6 +1,8 @@
 //! The command line.
 
+mod config;
 pub mod demo;
+mod machine;
 pub mod options;
 mod print;
 pub mod progress;

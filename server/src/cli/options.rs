@@ -2,25 +2,52 @@
 
 use std::io::{IsTerminal, Write};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use oribi_session::Pool;
 use tracing_subscriber::EnvFilter;
 
+use super::{config, machine};
+
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:5432";
+pub const DEFAULT_HTTP: &str = "127.0.0.1:9187";
 /// The share of the machine's memory that `--memory` defaults to, in percent.
 const DEFAULT_MEMORY_PERCENT: u64 = 80;
 
+const EXAMPLES: &str = "\
+Examples:
+  oribi demo                                           Try it on sample data
+  oribi serve ./lake s3://bucket/events                Serve each Parquet file or folder there as a table
+  oribi sql ./lake -c 'SELECT count(*) FROM orders'    Query it with no server";
+
+const SERVE_NOTES: &str = "\
+Each NAME.parquet, and each folder NAME/ of Parquet files, directly under a LOCATION is the table NAME.
+Secrets come only from the environment: ORIBI_PASSWORD, ORIBI_CLUSTER_SECRET, AWS_ACCESS_KEY_ID and so on.";
+
+const SQL_EXAMPLES: &str = "\
+Examples:
+  oribi sql ./lake -c 'SELECT tablename FROM pg_tables WHERE schemaname = current_schema'
+  oribi sql orders.parquet --format csv -c 'TABLE orders' > orders.csv
+  oribi sql ./lake --warehouse ./warehouse -f nightly.sql";
+
 /// An analytic SQL server over Parquet that speaks PostgreSQL's protocol.
 #[derive(Parser)]
-#[command(name = "oribi", version)]
+#[command(name = "oribi", version, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    general: GeneralOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Configuration and logs", next_display_order = 100)]
+struct GeneralOptions {
     /// A TOML file whose keys are the names of flags; flags and variables override it
     #[arg(long, global = true, env = "ORIBI_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -41,8 +68,10 @@ enum LogFormat {
 #[derive(Subcommand)]
 pub enum Command {
     /// Serve the Parquet under each LOCATION to PostgreSQL clients
+    #[command(after_help = SERVE_NOTES)]
     Serve(ServeOptions),
     /// Run statements in this process and print their rows
+    #[command(after_help = SQL_EXAMPLES)]
     Sql(SqlOptions),
     /// Generate a small sample lake and serve it
     Demo(DemoOptions),
@@ -53,7 +82,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct ServeOptions {
     /// A local path or an s3://, gs://, abfss://, hdfs:// or webhdfs:// URL that holds Parquet
-    #[arg(value_name = "LOCATION", env = "ORIBI_LOCATION")]
+    #[arg(value_name = "LOCATION", env = "ORIBI_LOCATION", value_hint = ValueHint::AnyPath)]
     pub locations: Vec<String>,
     #[command(flatten)]
     pub server: ServerOptions,
@@ -64,6 +93,9 @@ pub struct DemoOptions {
     /// The TPC-H scale factor of the sample: 1 is six million order lines
     #[arg(long, env = "ORIBI_SCALE", default_value_t = 0.1)]
     pub scale: f64,
+    /// Write the sample into this new folder, and do not serve it
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub output: Option<PathBuf>,
     #[command(flatten)]
     pub server: ServerOptions,
 }
@@ -71,12 +103,12 @@ pub struct DemoOptions {
 #[derive(Args)]
 pub struct SqlOptions {
     /// A local path or an s3://, gs://, abfss://, hdfs:// or webhdfs:// URL that holds Parquet
-    #[arg(value_name = "LOCATION", env = "ORIBI_LOCATION")]
+    #[arg(value_name = "LOCATION", env = "ORIBI_LOCATION", value_hint = ValueHint::AnyPath)]
     pub locations: Vec<String>,
     /// Statements to run; may be repeated. Without it or --file, they are read from standard input
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     pub command: Vec<String>,
-    /// A script to run
+    /// A script to run; each statement commits by itself
     #[arg(short, long, value_name = "FILE", conflicts_with = "command")]
     pub file: Option<PathBuf>,
     /// How to print rows
@@ -97,12 +129,13 @@ pub enum Format {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Server")]
 pub struct ServerOptions {
     /// The address for PostgreSQL's protocol
-    #[arg(long, env = "ORIBI_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:5432")]
+    #[arg(long, env = "ORIBI_LISTEN", value_name = "ADDR", default_value = DEFAULT_LISTEN)]
     pub listen: String,
     /// The address for /health and /metrics
-    #[arg(long, env = "ORIBI_HTTP", value_name = "ADDR", default_value = "127.0.0.1:9187")]
+    #[arg(long, env = "ORIBI_HTTP", value_name = "ADDR", default_value = DEFAULT_HTTP)]
     pub http: String,
     /// Where the catalog and written tables are kept
     #[arg(long, env = "ORIBI_WAREHOUSE", value_name = "URL", default_value = "./oribi-warehouse")]
@@ -164,9 +197,10 @@ pub enum RequireTls {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Resources")]
 pub struct EngineOptions {
     /// A folder for the disk cache and spill files; repeat it for several drives [default: the user's cache folder]
-    #[arg(long, env = "ORIBI_CACHE_DIR", value_name = "DIR")]
+    #[arg(long, env = "ORIBI_CACHE_DIR", value_name = "DIR", value_hint = ValueHint::DirPath)]
     cache_dir: Vec<PathBuf>,
     /// The bound on cached remote bytes; 0 turns the disk cache off
     #[arg(long, env = "ORIBI_DISK_CACHE", value_name = "SIZE", default_value = "10GiB")]
@@ -197,7 +231,7 @@ impl EngineOptions {
             warehouse,
             cache_folders: self.cache_folders(),
             disk_cache: self.disk_cache.as_u64(),
-            memory: self.memory.map_or_else(|| machine_memory() / 100 * DEFAULT_MEMORY_PERCENT, |size| size.as_u64()),
+            memory: self.memory.map_or_else(|| machine::memory() / 100 * DEFAULT_MEMORY_PERCENT, |size| size.as_u64()),
             threads: self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             settings: self.set.clone(),
             refresh_interval: None,
@@ -206,12 +240,6 @@ impl EngineOptions {
             cluster: None,
         }
     }
-}
-
-fn machine_memory() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
 }
 
 fn seconds(text: &str) -> Result<Duration> {
@@ -226,13 +254,12 @@ fn assignment(text: &str) -> Result<(String, String)> {
 /// Reads the command line, the environment and the TOML file, and starts logging.
 pub fn parse() -> Result<Command> {
     let mut arguments = Arguments::parse();
-    if let Some(path) = &arguments.config {
-        let command = with_defaults_from(path).with_context(|| format!("cannot use {}", path.display()))?;
-        arguments = Arguments::from_arg_matches(&command.get_matches())?;
+    if let Some(path) = &arguments.general.config {
+        arguments = Arguments::from_arg_matches(&config::matches(Arguments::command(), path)?)?;
     }
-    let filter = EnvFilter::try_new(&arguments.log).context("invalid --log")?;
+    let filter = EnvFilter::try_new(&arguments.general.log).context("invalid --log")?;
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    match arguments.log_format {
+    match arguments.general.log_format {
         LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logger.json().init(),
     }
@@ -241,38 +268,11 @@ pub fn parse() -> Result<Command> {
 
 /// The pools as the TOML file has them now, unless a flag or a variable overrides it.
 pub fn reread_pools() -> Result<Vec<Pool>> {
-    let path = Arguments::try_parse()?.config.context("the server was started without --config")?;
-    match Arguments::from_arg_matches(&with_defaults_from(&path)?.try_get_matches()?)?.command {
+    let path = Arguments::try_parse()?.general.config.context("the server was started without --config")?;
+    match Arguments::from_arg_matches(&config::matches(Arguments::command(), &path)?)?.command {
         Command::Serve(ServeOptions { server, .. }) | Command::Demo(DemoOptions { server, .. }) => Ok(server.pool),
         _ => Ok(Vec::new()),
     }
-}
-
-/// The command line's grammar with the file's values as defaults, so that they are checked as flags are.
-fn with_defaults_from(path: &Path) -> Result<clap::Command> {
-    let mut command = Arguments::command();
-    for (key, value) in std::fs::read_to_string(path)?.parse::<toml::Table>()? {
-        let values = match value {
-            toml::Value::Array(values) => values,
-            value => vec![value],
-        };
-        let values: Vec<_> =
-            values.iter().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
-        let id = key.replace('-', "_");
-        let mut known = false;
-        let mut apply = |command: clap::Command| {
-            command.mut_args(|flag| {
-                let named = flag.get_id() == id.as_str();
-                known |= named;
-                if named { flag.default_values(values.clone()) } else { flag }
-            })
-        };
-        command = apply(command).mut_subcommands(apply);
-        if !known {
-            bail!("`{key}` is not the name of a flag; `oribi serve --help` lists them");
-        }
-    }
-    Ok(command)
 }
 
 pub fn print_completions(shell: clap_complete::Shell) -> ExitCode {

@@ -25,6 +25,7 @@ pub struct Printer {
     /// Whether the statement wrote `COPY` data, which its tag must not follow.
     copied: bool,
     text: Vec<u8>,
+    statements: usize,
 }
 
 struct Printing {
@@ -37,7 +38,12 @@ struct Printing {
 
 impl Printer {
     pub fn new(format: Format) -> Self {
-        Printer { format, result: None, copied: false, text: Vec::new() }
+        Printer { format, result: None, copied: false, text: Vec::new(), statements: 0 }
+    }
+
+    /// How many have completed.
+    pub fn statements(&self) -> usize {
+        self.statements
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -169,6 +175,7 @@ impl Client for Printer {
     }
 
     fn complete(&mut self, tag: Option<&str>) -> Result<()> {
+        self.statements += 1;
         let copied = std::mem::take(&mut self.copied);
         match (self.result.take(), tag) {
             (Some(result), _) => self.text.extend(result.finish(self.format).as_bytes()),

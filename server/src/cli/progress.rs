@@ -1,30 +1,50 @@
 //! A line on the terminal that shows that long work is going on.
 
 use std::cell::Cell;
+use std::fmt::Display;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
 
 const TICK: Duration = Duration::from_secs(1);
 const ERASE_LINE: &str = "\r\x1b[K";
 
 thread_local!(static SHOWN: Cell<bool> = const { Cell::new(false) });
 
-/// Runs `work`, counting the seconds beside `label` if standard error is a terminal.
+/// Runs `work`, showing beside `label` how long it has taken and how much it has read.
 pub async fn during<T>(label: &str, work: impl Future<Output = T>) -> T {
-    let start = Instant::now();
+    let (start, read_before) = (Instant::now(), bytes_read());
     let count = async {
         loop {
             tokio::time::sleep(TICK).await;
-            eprint!("{ERASE_LINE}{label}: {} s", start.elapsed().as_secs());
-            SHOWN.set(true);
+            let seconds = start.elapsed().as_secs();
+            match bytes_read() - read_before {
+                0 => show(format_args!("{label}: {seconds} s")),
+                read => show(format_args!("{label}: {seconds} s, {} read", ByteSize(read))),
+            }
         }
     };
     let outcome = tokio::select! {
         outcome = work => outcome,
-        never = count, if std::io::stderr().is_terminal() => never,
+        never = count => never,
     };
     erase();
     outcome
+}
+
+fn bytes_read() -> u64 {
+    let families = prometheus::gather();
+    let read = families.iter().filter(|family| family.name() == "oribi_storage_read_bytes_total");
+    read.flat_map(|family| family.get_metric()).map(|metric| metric.get_counter().get_value() as u64).sum()
+}
+
+/// Replaces the line, if standard error is a terminal.
+pub fn show(text: impl Display) {
+    if std::io::stderr().is_terminal() {
+        eprint!("{ERASE_LINE}{text}");
+        SHOWN.set(true);
+    }
 }
 
 /// Makes way for other output.

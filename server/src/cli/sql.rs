@@ -1,9 +1,9 @@
 //! `oribi sql`: one session in this process.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use oribi_session::{Engine, Login};
 use oribi_types::{Error, SqlState};
 use unicode_width::UnicodeWidthStr;
@@ -11,6 +11,9 @@ use unicode_width::UnicodeWidthStr;
 use super::options::SqlOptions;
 use super::print::Printer;
 use super::progress;
+
+/// How much of a long line an error shows on each side of its place.
+const SHOWN_BYTES: usize = 60;
 
 pub async fn run(options: SqlOptions) -> Result<ExitCode> {
     let scripts = scripts(&options)?;
@@ -28,6 +31,7 @@ pub async fn run(options: SqlOptions) -> Result<ExitCode> {
     let mut printer = Printer::new(options.format);
     let mut code = ExitCode::SUCCESS;
     for script in &scripts {
+        let done_before = printer.statements();
         // As in psql, a -c is one transaction and a script is not.
         let work = async {
             match options.command.is_empty() {
@@ -38,8 +42,7 @@ pub async fn run(options: SqlOptions) -> Result<ExitCode> {
         if let Err(error) = progress::during("Running", work).await {
             // A reader that has seen enough, such as `head`, is no failure.
             if error.state != SqlState::ConnectionFailure {
-                let place = place(script, &error).unwrap_or_default();
-                eprintln!("ERROR:  {}: {error}{place}{}", error.state.code(), super::notes(&error));
+                eprintln!("{}", report(script, error, printer.statements() - done_before));
                 code = ExitCode::FAILURE;
             }
             break;
@@ -52,21 +55,43 @@ fn scripts(options: &SqlOptions) -> Result<Vec<String>> {
     if !options.command.is_empty() {
         return Ok(options.command.clone());
     }
-    let script = match options.file.as_ref().filter(|path| path.as_os_str() != "-") {
-        Some(path) => std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?,
+    let (name, bytes) = match options.file.as_ref().filter(|path| path.as_os_str() != "-") {
+        Some(path) => (path.display().to_string(), std::fs::read(path)),
         None => {
             ensure!(!std::io::stdin().is_terminal(), "give statements with -c, with -f or on standard input");
-            std::io::read_to_string(std::io::stdin()).context("cannot read standard input")?
+            let mut bytes = Vec::new();
+            ("standard input".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
         }
     };
+    let script = String::from_utf8(bytes.with_context(|| format!("cannot read {name}"))?).map_err(|cause| {
+        let line = cause.as_bytes()[..cause.utf8_error().valid_up_to()].split(|&byte| byte == b'\n').count();
+        anyhow!("line {line} of {name} is not UTF-8; save the script in that encoding")
+    })?;
     Ok(vec![script.trim_start_matches('\u{feff}').to_owned()])
+}
+
+/// The error as psql would print it. `done` statements of `script` ran before it.
+fn report(script: &str, mut error: Error, done: usize) -> String {
+    if error.state == SqlState::SyntaxError && script.lines().any(|line| line.trim_start().starts_with('\\')) {
+        error = error.with_hint("Backslash commands, and COPY data within a script, need psql and `oribi serve`.");
+    }
+    let place = match place(script, &error) {
+        Some(place) => place,
+        None if done > 0 => format!("\nSTATEMENT {}", done + 1),
+        None => String::new(),
+    };
+    format!("ERROR:  {}: {error}{place}{}", error.state.code(), super::notes(&error))
 }
 
 /// The line of `script` that `error` points into, and a caret beneath the place.
 fn place(script: &str, error: &Error) -> Option<String> {
     let offset = script.char_indices().nth(error.position?.checked_sub(1)?).map_or(script.len(), |(offset, _)| offset);
-    let start = script[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-    let label = format!("LINE {}: ", script[..start].matches('\n').count() + 1);
-    let line = script[start..].lines().next().unwrap_or_default().replace('\t', " ");
-    Some(format!("\n{label}{line}\n{}^", " ".repeat(label.len() + script[start..offset].width())))
+    let (before, after) = script.split_at(offset);
+    let number = before.matches('\n').count() + 1;
+    let (before, after) = (before.rsplit(['\n', '\r']).next()?, after.split(['\n', '\r']).next()?);
+    let (start, end) =
+        (before.ceil_char_boundary(before.len().saturating_sub(SHOWN_BYTES)), after.floor_char_boundary(SHOWN_BYTES));
+    let dots = |cut| if cut { "..." } else { "" };
+    let left = format!("LINE {number}: {}{}", dots(start > 0), &before[start..]).replace('\t', " ");
+    Some(format!("\n{left}{}{}\n{}^", &after[..end], dots(end < after.len()), " ".repeat(left.width())))
 }

@@ -5,14 +5,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use oribi_sql_tests::http::{Listener, Message};
 use oribi_sql_tests::{Server, Trial, oribi_binary, output_of, trials};
 use tempfile::tempdir;
 
 use super::eventually;
 
 pub fn trials() -> Vec<Trial> {
-    trials!("server/command_line": prints_each_format, runs_scripts, flags_beat_variables_beat_the_file, says_what_to_do, demo_prints_what_works)
+    trials!("server/command_line": prints_each_format, runs_scripts, places_errors_in_scripts, flags_beat_variables_beat_the_file, says_what_to_do, says_why_a_bucket_refuses, shows_progress_on_a_terminal, demo_prints_what_works, demo_writes_a_lake)
 }
 
 /// Runs in `home`, and keeps all its files there.
@@ -69,6 +70,22 @@ fn runs_scripts() -> Result<()> {
     Ok(())
 }
 
+fn places_errors_in_scripts() -> Result<()> {
+    let home = tempdir()?;
+    let run = |script: &[u8]| {
+        fs::write(home.path().join("s.sql"), script)?;
+        complaint(&mut oribi(home.path(), &["sql", "-f", "s.sql"]))
+    };
+    ensure!(run(b"SELECT 1; SELECT 2; SELECT 1 / n FROM generate_series(0, 1) n")?.ends_with("\nSTATEMENT 3\n"));
+    ensure!(run(b"SELECT 1;\nSELECT 'caf\xe9'")?.contains("line 2 of s.sql is not UTF-8"));
+    ensure!(run(b"\\timing\nSELECT 1")?.contains("HINT:  Backslash commands"));
+    let long = run(format!("SELECT 1;\r\nSELECT {0}absent, {0}1", "'é', ".repeat(500)).as_bytes())?;
+    let [_, line, caret] = long.lines().collect::<Vec<_>>()[..] else { bail!("{long}") };
+    ensure!(line.starts_with("LINE 2: ...") && line.ends_with("...") && line.len() < 140, "{line}");
+    ensure!(line.chars().skip(caret.len() - 1).collect::<String>().starts_with("absent"), "{long}");
+    Ok(())
+}
+
 fn flags_beat_variables_beat_the_file() -> Result<()> {
     let home = tempdir()?;
     let config = home.path().join("oribi.toml");
@@ -77,10 +94,17 @@ fn flags_beat_variables_beat_the_file() -> Result<()> {
     ensure!(output_of(&mut show())? == "work_mem\n1MB\n");
     ensure!(output_of(show().env("ORIBI_SET", "work_mem=2MB"))? == "work_mem\n2MB\n");
     ensure!(output_of(show().env("ORIBI_SET", "work_mem=2MB").args(["--set", "work_mem=3MB"]))? == "work_mem\n3MB\n");
-    fs::write(&config, "thread = 1")?;
-    ensure!(complaint(&mut show())?.contains("`thread` is not the name of a flag"));
-    fs::write(&config, "memory = 'plenty'")?;
-    ensure!(complaint(&mut show())?.contains("invalid value 'plenty' for '--memory"));
+    for (text, expected) in [
+        ("thread = 1", "`thread` is not the name of a flag"),
+        ("memory = 'plenty'", "cannot use oribi.toml: invalid value 'plenty' for '--memory"),
+        ("threads = [1, 2]", "`threads` takes one value"),
+        ("[server]\nthreads = 1", "[server] is a section"),
+        ("password = 'a'", "give it as ORIBI_PASSWORD"),
+    ] {
+        fs::write(&config, text)?;
+        let complaint = complaint(&mut show())?;
+        ensure!(complaint.contains(expected), "{complaint}");
+    }
     Ok(())
 }
 
@@ -95,6 +119,43 @@ fn says_what_to_do() -> Result<()> {
     let empty = oribi(home.path(), &["sql", ".", "-c", "SELECT 1"]).output()?;
     ensure!(String::from_utf8(empty.stderr)?.contains("a table is a NAME.parquet file"));
     ensure!(output_of(&mut oribi(home.path(), &["completions", "bash"]))?.contains("--warehouse"));
+    Ok(())
+}
+
+fn says_why_a_bucket_refuses() -> Result<()> {
+    let home = tempdir()?;
+    for (status, code, advice) in
+        [(403, "AccessDenied", "AWS_NO_SIGN_REQUEST=true"), (404, "NoSuchBucket", "Check the bucket's name")]
+    {
+        let refusal = Message::response(status, format!("<Error><Code>{code}</Code></Error>"));
+        let store = Listener::start(move |_, client| refusal.clone().write(client))?;
+        let mut command = oribi(home.path(), &["sql", "s3://lake/sales", "-c", "SELECT 1"]);
+        command.env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", store.port()));
+        command.envs([("AWS_ACCESS_KEY_ID", "a"), ("AWS_SECRET_ACCESS_KEY", "b"), ("AWS_EC2_METADATA_DISABLED", "true")]);
+        let complaint = complaint(&mut command)?;
+        ensure!([code, "s3://lake/sales", advice].iter().all(|part| complaint.contains(part)), "{complaint}");
+    }
+    Ok(())
+}
+
+fn shows_progress_on_a_terminal() -> Result<()> {
+    let home = tempdir()?;
+    let line = r#""$ORIBI" sql --format csv -c 'SELECT 1 AS n FROM pg_sleep(2.5)'"#;
+    let mut terminal = Command::new("script");
+    terminal.args(["--quiet", "--return", "--command", line, "/dev/null"]);
+    let screen = output_of(terminal.env("ORIBI", oribi_binary()).env("HOME", home.path()))?;
+    ensure!(screen.contains("Running: ") && screen.ends_with(" s\r\x1b[Kn\r\n1\r\n"), "{screen:?}");
+    ensure!(oribi(home.path(), &["sql", "-c", "SELECT pg_sleep(1.2)"]).output()?.stderr.is_empty());
+    Ok(())
+}
+
+fn demo_writes_a_lake() -> Result<()> {
+    let home = tempdir()?;
+    let write = || oribi(home.path(), &["demo", "--scale", "0.001", "--output", "new/lake"]);
+    output_of(&mut write())?;
+    ensure!(complaint(&mut write())?.contains("new/lake is not empty"));
+    let count = ["sql", "new/lake", "--format", "csv", "-c", "SELECT count(*) FROM orders"];
+    ensure!(output_of(&mut oribi(home.path(), &count))? == "count\n1500\n");
     Ok(())
 }
 

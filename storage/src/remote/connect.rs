@@ -155,7 +155,21 @@ pub(super) fn failed(action: &str, url: &str, cause: &opendal::Error) -> Error {
         ErrorKind::Unsupported => SqlState::FeatureNotSupported,
         _ => SqlState::IoError,
     };
-    Error::new(state, format!("could not {action} \"{url}\": {}", describe(cause)))
+    let error = Error::new(state, format!("could not {action} \"{url}\": {}", describe(cause)));
+    let (address, credentials) = match Parts::of(url).map_or("", |url| url.scheme) {
+        _ if state == SqlState::FeatureNotSupported => return error,
+        "s3" => (
+            "the bucket's name, AWS_REGION and AWS_ENDPOINT_URL",
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE. A public bucket needs AWS_NO_SIGN_REQUEST=true",
+        ),
+        "gs" => ("the bucket's name", "GOOGLE_APPLICATION_CREDENTIALS"),
+        "abfss" => ("the container's and account's names", "AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN"),
+        _ => ("the host and port", "HADOOP_USER_NAME"),
+    };
+    error.with_hint(match state {
+        SqlState::InsufficientPrivilege => format!("Check what the server's credentials allow: {credentials}."),
+        _ => format!("Check {address}. Credentials come from {credentials}."),
+    })
 }
 
 /// OpenDAL's own wording includes request URLs and headers, so only the message and the root cause are taken.
