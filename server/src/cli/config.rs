@@ -36,7 +36,8 @@ fn with_default(grammar: Command, key: &str, value: &Value) -> Result<Command> {
     ensure!(values.len() == 1 || matches!(flag.get_action(), ArgAction::Append), "`{key}` takes one value");
     let texts: Vec<_> =
         values.iter().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned)).collect();
-    let apply =
-        |command: Command| command.mut_args(|flag| if named(&flag) { flag.default_values(texts.clone()) } else { flag });
+    let apply = |command: Command| {
+        command.mut_args(|flag| if named(&flag) { flag.default_values(texts.clone()) } else { flag })
+    };
     Ok(apply(grammar).mut_subcommands(apply))
 }

@@ -24,7 +24,8 @@ const SAMPLE_QUERY: &str = "\
 
 pub async fn run(mut options: DemoOptions) -> Result<ExitCode> {
     ensure!((0.001..=1000.0).contains(&options.scale), "--scale must be between 0.001 and 1000");
-    let generate = |lake: &Path| generate(lake, options.scale).with_context(|| format!("cannot write {}", lake.display()));
+    let generate =
+        |lake: &Path| generate(lake, options.scale).with_context(|| format!("cannot write {}", lake.display()));
     if let Some(lake) = &options.output {
         let vacant = lake.read_dir().map_or(!lake.exists(), |mut entries| entries.next().is_none());
         ensure!(vacant, "{} is not empty; give --output a new folder", lake.display());

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
 use oribi_session::Pool;
@@ -206,7 +206,7 @@ pub struct EngineOptions {
     #[arg(long, env = "ORIBI_DISK_CACHE", value_name = "SIZE", default_value = "10GiB")]
     disk_cache: ByteSize,
     /// The bound on queries and the column cache together [default: 80% of the machine or cgroup]
-    #[arg(long, env = "ORIBI_MEMORY", value_name = "SIZE")]
+    #[arg(long, env = "ORIBI_MEMORY", value_name = "SIZE", value_parser = memory)]
     memory: Option<ByteSize>,
     /// Query threads [default: all cores]
     #[arg(long, env = "ORIBI_THREADS", value_name = "N")]
@@ -240,6 +240,12 @@ impl EngineOptions {
             cluster: None,
         }
     }
+}
+
+fn memory(text: &str) -> Result<ByteSize> {
+    let size: ByteSize = text.parse().map_err(anyhow::Error::msg)?;
+    ensure!(size >= ByteSize::mib(1), "that is only {size}; give a unit, as in 16GiB");
+    Ok(size)
 }
 
 fn seconds(text: &str) -> Result<Duration> {

@@ -171,7 +171,12 @@ impl Client for Printer {
             });
             self.text.extend(result.add(cells.collect(), self.format).as_bytes());
         }
-        self.flush()
+        // A line of JSON lacks its comma until the next row, and the progress line would overwrite it.
+        let unfinished =
+            self.text.split_off(self.text.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1));
+        self.flush()?;
+        self.text = unfinished;
+        Ok(())
     }
 
     fn complete(&mut self, tag: Option<&str>) -> Result<()> {

@@ -1,8 +1,8 @@
 //! A line on the terminal that shows that long work is going on.
 
-use std::cell::Cell;
 use std::fmt::Display;
 use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
@@ -10,12 +10,16 @@ use bytesize::ByteSize;
 const TICK: Duration = Duration::from_secs(1);
 const ERASE_LINE: &str = "\r\x1b[K";
 
-thread_local!(static SHOWN: Cell<bool> = const { Cell::new(false) });
+static SHOWN: AtomicBool = AtomicBool::new(false);
 
 /// Runs `work`, showing beside `label` how long it has taken and how much it has read.
-pub async fn during<T>(label: &str, work: impl Future<Output = T>) -> T {
+pub async fn during<T>(label: &'static str, work: impl Future<Output = T>) -> T {
+    if !std::io::stderr().is_terminal() {
+        return work.await;
+    }
     let (start, read_before) = (Instant::now(), bytes_read());
-    let count = async {
+    // A task of its own, for planning does not yield.
+    let counter = tokio::spawn(async move {
         loop {
             tokio::time::sleep(TICK).await;
             let seconds = start.elapsed().as_secs();
@@ -24,11 +28,10 @@ pub async fn during<T>(label: &str, work: impl Future<Output = T>) -> T {
                 read => show(format_args!("{label}: {seconds} s, {} read", ByteSize(read))),
             }
         }
-    };
-    let outcome = tokio::select! {
-        outcome = work => outcome,
-        never = count => never,
-    };
+    });
+    let outcome = work.await;
+    counter.abort();
+    let _aborted = counter.await;
     erase();
     outcome
 }
@@ -43,13 +46,13 @@ fn bytes_read() -> u64 {
 pub fn show(text: impl Display) {
     if std::io::stderr().is_terminal() {
         eprint!("{ERASE_LINE}{text}");
-        SHOWN.set(true);
+        SHOWN.store(true, Ordering::Relaxed);
     }
 }
 
 /// Makes way for other output.
 pub fn erase() {
-    if SHOWN.take() {
+    if SHOWN.swap(false, Ordering::Relaxed) {
         eprint!("{ERASE_LINE}");
     }
 }

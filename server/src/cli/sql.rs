@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use oribi_session::{Engine, Login};
+use oribi_session::{Engine, Login, TransactionStatus};
 use oribi_types::{Error, SqlState};
 use unicode_width::UnicodeWidthStr;
 
@@ -48,6 +48,9 @@ pub async fn run(options: SqlOptions) -> Result<ExitCode> {
             break;
         }
     }
+    if code == ExitCode::SUCCESS && !matches!(session.ready(), TransactionStatus::Idle) {
+        eprintln!("WARNING:  the last transaction has no COMMIT, so it is rolled back");
+    }
     Ok(code)
 }
 
@@ -72,8 +75,14 @@ fn scripts(options: &SqlOptions) -> Result<Vec<String>> {
 
 /// The error as psql would print it. `done` statements of `script` ran before it.
 fn report(script: &str, mut error: Error, done: usize) -> String {
-    if error.state == SqlState::SyntaxError && script.lines().any(|line| line.trim_start().starts_with('\\')) {
-        error = error.with_hint("Backslash commands, and COPY data within a script, need psql and `oribi serve`.");
+    if error.state == SqlState::SyntaxError {
+        if let Some(odd) =
+            error.message.chars().find(|&c| !c.is_ascii_whitespace() && (c.is_whitespace() || c.is_control()))
+        {
+            error = error.with_hint(format!("That text holds the invisible character U+{:04X}.", u32::from(odd)));
+        } else if script.lines().any(|line| line.trim_start().starts_with('\\')) {
+            error = error.with_hint("Backslash commands, and COPY data within a script, need psql and `oribi serve`.");
+        }
     }
     let place = match place(script, &error) {
         Some(place) => place,

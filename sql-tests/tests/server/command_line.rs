@@ -79,6 +79,7 @@ fn places_errors_in_scripts() -> Result<()> {
     ensure!(run(b"SELECT 1; SELECT 2; SELECT 1 / n FROM generate_series(0, 1) n")?.ends_with("\nSTATEMENT 3\n"));
     ensure!(run(b"SELECT 1;\nSELECT 'caf\xe9'")?.contains("line 2 of s.sql is not UTF-8"));
     ensure!(run(b"\\timing\nSELECT 1")?.contains("HINT:  Backslash commands"));
+    ensure!(run("SELECT\u{a0}1".as_bytes())?.contains("invisible character U+00A0"));
     let long = run(format!("SELECT 1;\r\nSELECT {0}absent, {0}1", "'é', ".repeat(500)).as_bytes())?;
     let [_, line, caret] = long.lines().collect::<Vec<_>>()[..] else { bail!("{long}") };
     ensure!(line.starts_with("LINE 2: ...") && line.ends_with("...") && line.len() < 140, "{line}");
@@ -118,6 +119,9 @@ fn says_what_to_do() -> Result<()> {
     ensure!(complaint(&mut oribi(home.path(), &["sql", "no-such-lake", "-c", "SELECT 1"]))?.contains("no-such-lake"));
     let empty = oribi(home.path(), &["sql", ".", "-c", "SELECT 1"]).output()?;
     ensure!(String::from_utf8(empty.stderr)?.contains("a table is a NAME.parquet file"));
+    ensure!(complaint(&mut oribi(home.path(), &["sql", "--memory", "16"]))?.contains("give a unit"));
+    let unfinished = oribi(home.path(), &["sql", "-c", "BEGIN; CREATE TABLE t (n int)"]).output()?;
+    ensure!(String::from_utf8(unfinished.stderr)?.contains("no COMMIT"));
     ensure!(output_of(&mut oribi(home.path(), &["completions", "bash"]))?.contains("--warehouse"));
     Ok(())
 }
@@ -131,7 +135,11 @@ fn says_why_a_bucket_refuses() -> Result<()> {
         let store = Listener::start(move |_, client| refusal.clone().write(client))?;
         let mut command = oribi(home.path(), &["sql", "s3://lake/sales", "-c", "SELECT 1"]);
         command.env("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", store.port()));
-        command.envs([("AWS_ACCESS_KEY_ID", "a"), ("AWS_SECRET_ACCESS_KEY", "b"), ("AWS_EC2_METADATA_DISABLED", "true")]);
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", "a"),
+            ("AWS_SECRET_ACCESS_KEY", "b"),
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+        ]);
         let complaint = complaint(&mut command)?;
         ensure!([code, "s3://lake/sales", advice].iter().all(|part| complaint.contains(part)), "{complaint}");
     }
@@ -140,11 +148,11 @@ fn says_why_a_bucket_refuses() -> Result<()> {
 
 fn shows_progress_on_a_terminal() -> Result<()> {
     let home = tempdir()?;
-    let line = r#""$ORIBI" sql --format csv -c 'SELECT 1 AS n FROM pg_sleep(2.5)'"#;
+    let line = r#""$ORIBI" sql --format csv -c 'SELECT pg_sleep(2.5)'"#;
     let mut terminal = Command::new("script");
     terminal.args(["--quiet", "--return", "--command", line, "/dev/null"]);
     let screen = output_of(terminal.env("ORIBI", oribi_binary()).env("HOME", home.path()))?;
-    ensure!(screen.contains("Running: ") && screen.ends_with(" s\r\x1b[Kn\r\n1\r\n"), "{screen:?}");
+    ensure!(screen.contains("Running: ") && screen.contains(" s\r\x1b[Kpg_sleep\r\n"), "{screen:?}");
     ensure!(oribi(home.path(), &["sql", "-c", "SELECT pg_sleep(1.2)"]).output()?.stderr.is_empty());
     Ok(())
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use oribi_snapshot::{Oid, Table};
 use oribi_storage::Object;
-use oribi_types::{Field, Result, SqlState, Type, Value, bail, error};
+use oribi_types::{Field, Result, SqlState, Type, Value, error};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
@@ -96,7 +96,8 @@ impl Lake {
             locations.iter().map(|location| oribi_storage::normalize(location)).collect::<Result<Vec<_>>>()?;
         for location in locations.iter().filter(|location| oribi_storage::is_local(location)) {
             if let Ok(false) = std::fs::exists(location) {
-                bail!(UndefinedFile, "location \"{location}\" does not exist");
+                let error = error!(UndefinedFile, "location \"{location}\" does not exist");
+                return Err(error.with_hint("Name a folder or a Parquet file, with no wildcards."));
             }
         }
         let lake = Arc::new(Lake {
