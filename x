@@ -141,7 +141,7 @@ case $task in
         "$VENV/bin/ruff" check --config sql-tests/pyproject.toml
         "$VENV/bin/ruff" format --check --config sql-tests/pyproject.toml
         "$VENV/bin/mypy" --config-file sql-tests/pyproject.toml
-        shellcheck x .ci/run docker/*.sh server/package/{build.sh,prerm}
+        shellcheck x .ci/run docker/*.sh server/package/{build.sh,prerm} sql-tests/shipping/stand-ins/*
         ;;
     bench)
         setup

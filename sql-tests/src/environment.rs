@@ -1,6 +1,7 @@
 //! Where the binary, the tools and the data are.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -39,12 +40,26 @@ pub fn python() -> Command {
     python_tool("python")
 }
 
+/// Runs the tests in `sql-tests/FOLDER/test_NAME.py`.
+pub fn pytest(
+    folder: &str,
+    name: &str,
+    variables: impl IntoIterator<Item = (&'static str, impl AsRef<OsStr>)>,
+) -> Result<()> {
+    let mut command = python();
+    command.args(["-m", "pytest", "--quiet", "--tb=short", "-p", "no:cacheprovider", &format!("test_{name}.py")]);
+    let output = command.current_dir(source_folder().join(folder)).envs(variables).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    Ok(())
+}
+
 /// A program of the virtual environment that `./x setup` makes.
 pub(crate) fn python_tool(name: &str) -> Command {
     Command::new(cache_folder().join("venv/bin").join(name))
 }
 
-pub(crate) fn cache_folder() -> PathBuf {
+/// Holds the tools that `./x setup` installs.
+pub fn cache_folder() -> PathBuf {
     dirs::cache_dir().expect("the user has a home folder").join("oribi")
 }
 

@@ -22,7 +22,7 @@ pub mod workload;
 
 pub use client::{Client, Row, Rows, SqlError};
 pub use cluster::{CLUSTER_SECRET, Cluster};
-pub use environment::{oribi_binary, output_of, python, shared_folder, source_folder};
+pub use environment::{cache_folder, oribi_binary, output_of, pytest, python, shared_folder, source_folder};
 pub use libtest_mimic::Trial;
 pub use mode::Mode;
 pub use postgres::Postgres;

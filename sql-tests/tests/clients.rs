@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
-use oribi_sql_tests::{Server, Trial, python, source_folder, trial, workload};
+use oribi_sql_tests::{Server, Trial, pytest, source_folder, trial, workload};
 use tokio_postgres::NoTls;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, private::BytesMut, to_sql_checked};
@@ -11,7 +11,7 @@ use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, private::BytesMut, to_
 const FILES: [&str; 8] = ["asyncpg", "dbt", "odbc", "programs", "protocol", "psql", "psycopg", "sqlalchemy"];
 
 pub fn trials() -> Vec<Trial> {
-    let files = FILES.map(|name| trial(format!("clients/{name}"), move || pytest(name)));
+    let files = FILES.map(|name| trial(format!("clients/{name}"), move || run_file(name)));
     files.into_iter().chain([trial("clients/tokio_postgres", tokio_postgres)]).collect()
 }
 
@@ -19,13 +19,9 @@ fn serve() -> Result<Server> {
     Server::builder().lake(workload::named("tpch")?.test_lake()?).start()
 }
 
-fn pytest(name: &str) -> Result<()> {
+fn run_file(name: &str) -> Result<()> {
     let server = serve()?;
-    let mut command = python();
-    command.args(["-m", "pytest", "--quiet", "--tb=short", "-p", "no:cacheprovider", &format!("test_{name}.py")]);
-    let output = command.current_dir(source_folder().join("clients")).envs(server.client_environment()).output()?;
-    let printed = [output.stdout, output.stderr].concat();
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&printed));
+    pytest("clients", name, server.client_environment())?;
     server.finish()
 }
 

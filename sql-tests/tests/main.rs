@@ -10,6 +10,7 @@ mod neighbours;
 mod planning;
 mod scripts;
 mod server;
+mod shipping;
 mod spilling;
 mod stress;
 mod tables;
@@ -53,6 +54,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(clients::trials());
         trials.extend(cluster::trials(&options));
         trials.extend(server::trials());
+        trials.extend(shipping::trials());
         trials.extend(conformance::trials(&options));
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
