@@ -44,6 +44,8 @@ pub struct Config {
     pub cache_folders: Vec<PathBuf>,
     /// The bound on cached remote bytes. Zero turns the disk cache off.
     pub disk_cache: u64,
+    /// Whether other nodes will read most of the files whose footers this one reads.
+    pub shares_files: bool,
 }
 
 /// One version of one file.
@@ -64,6 +66,11 @@ pub struct Identity<'a> {
     pub version: &'a str,
 }
 
+/// From the last bytes of a file, how many of its last bytes are wanted. That must not be more than it has.
+pub trait Length: FnOnce(&[u8]) -> Result<u64> + Send + 'static {}
+
+impl<F: FnOnce(&[u8]) -> Result<u64> + Send + 'static> Length for F {}
+
 /// Files and the URLs of folders, each in order.
 #[derive(Clone, Debug, Default)]
 pub struct Listing {
@@ -74,6 +81,7 @@ pub struct Listing {
 pub struct Storage {
     tasks: Tasks,
     cache: Option<Arc<DiskCache>>,
+    shares_files: bool,
     /// By scheme and authority.
     stores: Mutex<HashMap<String, Arc<Store>>>,
 }
@@ -111,7 +119,8 @@ impl Storage {
         scratch::sweep();
         let cached = config.disk_cache > 0 && !config.cache_folders.is_empty();
         let cache = cached.then(|| DiskCache::new(&config.cache_folders, config.disk_cache)).transpose()?;
-        Ok(Arc::new(Storage { tasks: Tasks::current()?, cache: cache.map(Arc::new), stores: Mutex::default() }))
+        let (tasks, shares_files) = (Tasks::current()?, config.shares_files);
+        Ok(Arc::new(Storage { tasks, cache: cache.map(Arc::new), shares_files, stores: Mutex::default() }))
     }
 
     pub fn tasks(&self) -> &Tasks {
@@ -136,6 +145,22 @@ impl Storage {
                 Ok(ranges.iter().map(|range| whole.slice(range.start as usize..range.end as usize)).collect())
             }
             Some(remote) => remote::read(remote, self.cache.as_ref(), &self.tasks, file, ranges).await,
+        }
+    }
+
+    /// The end of one version of a file: as many bytes as `length` makes out from the last `guess` of them.
+    /// The disk cache keeps only those, unless the file is small and likely to be read here.
+    pub async fn read_ending(&self, file: Identity<'_>, guess: u64, length: impl Length) -> Result<Bytes> {
+        let is_read_whole = file.size == 0 || file.size <= SMALL_FILE_BYTES && !self.shares_files;
+        match (self.remote(file.url)?, &self.cache) {
+            (Some(remote), Some(cache)) if !is_read_whole => {
+                Fault::Read.check()?;
+                remote::read_ending(remote, cache, &self.tasks, file, guess, length).await
+            }
+            _ => {
+                let read = |range| async move { Ok(self.read(file, &[range]).await?.remove(0)) };
+                ending(file.size, guess, length, read).await
+            }
         }
     }
 
@@ -231,6 +256,18 @@ impl Listing {
         self.folders.sort_unstable();
         self.folders.dedup();
         self
+    }
+}
+
+async fn ending<F>(size: u64, guess: u64, length: impl Length, read: impl Fn(Range<u64>) -> F) -> Result<Bytes>
+where
+    F: Future<Output = Result<Bytes>>,
+{
+    let tail = read(size.saturating_sub(guess)..size).await?;
+    let wanted = length(&tail)?;
+    match tail.len().checked_sub(wanted as usize) {
+        Some(start) => Ok(tail.slice(start..)),
+        None => read(size - wanted..size).await,
     }
 }
 

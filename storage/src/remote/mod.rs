@@ -13,7 +13,7 @@ use oribi_types::{Error, Result};
 
 use crate::{Object, Tasks, join};
 pub use connect::Store;
-pub use read::read;
+pub use read::{read, read_ending};
 
 /// S3 takes 10,000 parts, so this allows a file of 160 GiB.
 const UPLOAD_PART_BYTES: usize = 16 << 20;

@@ -15,7 +15,7 @@ use oribi_types::{Error, Result};
 
 use super::{Remote, TIME_VERSION};
 use crate::disk_cache::{DiskCache, Key, Lookup, Vacancy};
-use crate::{Identity, Tasks, metrics};
+use crate::{Identity, Length, Tasks, ending, metrics};
 
 const BLOCK_BYTES: u64 = 4 << 20;
 /// Reading this many unwanted bytes costs less than another request.
@@ -58,6 +58,30 @@ pub async fn read(
         pieces => pieces.concat().into(),
     };
     Ok(ranges.iter().map(assemble).collect())
+}
+
+pub async fn read_ending(
+    remote: Remote,
+    cache: &Arc<DiskCache>,
+    tasks: &Tasks,
+    file: Identity<'_>,
+    guess: u64,
+    length: impl Length,
+) -> Result<Bytes> {
+    // No block is empty, so this span is free to name it.
+    let (key, cache) = (Key::new(file, (file.size, file.size)), cache.clone());
+    let (url, version) = (file.url.to_owned(), file.version.to_owned());
+    let download = Download { remote, cache: None, url, size: file.size, version };
+    let read = async move {
+        let vacancy = match cache.lookup(key).await {
+            Lookup::Found(content) => return Ok(content),
+            Lookup::Missing(vacancy) => vacancy,
+        };
+        let content = ending(download.size, guess, length, |range| download.range(range)).await?;
+        _ = vacancy.fill(content.clone()).await;
+        Ok(content)
+    };
+    tasks.run(read).await
 }
 
 struct Download {

@@ -83,6 +83,21 @@ pub fn is_coded(encoding: Encoding) -> bool {
     matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY)
 }
 
+/// The bytes of a file's footer and of the trailer after it.
+fn ending_length(url: &str, size: u64, tail: &[u8]) -> Result<u64> {
+    let length = match tail.last_chunk::<TRAILER_BYTES>() {
+        Some(&[a, b, c, d, ref magic @ ..]) if magic == MAGIC => u64::from(u32::from_le_bytes([a, b, c, d])),
+        _ if tail.ends_with(ENCRYPTED_MAGIC) => {
+            return Err(error!(FeatureNotSupported, "encrypted Parquet file \"{url}\" is not supported"));
+        }
+        _ => return Err(damaged(url, "it has no footer, so it is cut short or is not Parquet")),
+    };
+    if length + TRAILER_BYTES as u64 > size || length > MAX_FOOTER_BYTES {
+        return Err(damaged(url, format_args!("its footer claims to be {length} bytes long")));
+    }
+    Ok(length + TRAILER_BYTES as u64)
+}
+
 impl Footers {
     pub fn new(storage: Arc<Storage>) -> Arc<Footers> {
         Arc::new(Footers { storage, cache: Cache::with_weighter(CACHE_ENTRIES_HINT, CACHE_BYTES, ByMemory) })
@@ -108,27 +123,10 @@ impl Footers {
     }
 
     async fn read(&self, file: Identity<'_>) -> Result<Bytes> {
-        let last = async |bytes: u64| -> Result<Bytes> {
-            let range = file.size.saturating_sub(bytes)..file.size;
-            Ok(self.storage.read(file, &[range]).await?.remove(0))
-        };
-        let local = oribi_storage::is_local(file.url);
-        let mut tail = last(if local { LOCAL_TAIL_BYTES } else { REMOTE_TAIL_BYTES }).await?;
-        let length = match tail.last_chunk::<TRAILER_BYTES>() {
-            Some(&[a, b, c, d, ref magic @ ..]) if magic == MAGIC => u64::from(u32::from_le_bytes([a, b, c, d])),
-            _ if tail.ends_with(ENCRYPTED_MAGIC) => {
-                return Err(error!(FeatureNotSupported, "encrypted Parquet file \"{}\" is not supported", file.url));
-            }
-            _ => return Err(damaged(file.url, "it has no footer, so it is cut short or is not Parquet")),
-        };
-        let needed = length + TRAILER_BYTES as u64;
-        if needed > file.size || length > MAX_FOOTER_BYTES {
-            return Err(damaged(file.url, format_args!("its footer claims to be {length} bytes long")));
-        }
-        if needed > tail.len() as u64 {
-            tail = last(needed).await?;
-        }
-        Ok(tail.slice(tail.len() - needed as usize..tail.len() - TRAILER_BYTES))
+        let guess = if oribi_storage::is_local(file.url) { LOCAL_TAIL_BYTES } else { REMOTE_TAIL_BYTES };
+        let (url, size) = (file.url.to_owned(), file.size);
+        let ending = self.storage.read_ending(file, guess, move |tail: &[u8]| ending_length(&url, size, tail)).await?;
+        Ok(ending.slice(..ending.len() - TRAILER_BYTES))
     }
 
     /// A file as part of a table, and what its footer says of each of the table's `columns`.
