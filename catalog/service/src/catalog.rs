@@ -221,7 +221,7 @@ impl Catalog {
     }
 
     /// The newest version with the lake and external tables as they now are.
-    async fn discover(&self) -> Arc<Snapshot> {
+    pub(crate) async fn discover(&self) -> Arc<Snapshot> {
         let mut followed = self.followed.lock().await;
         loop {
             let (snapshot, stale, wanted) = {
@@ -232,9 +232,13 @@ impl Catalog {
                 }
                 (state.snapshot.clone(), state.stale.clone(), wanted)
             };
-            for (object, partition) in stale.iter().filter_map(|(oid, part)| Some((snapshot.object(*oid)?, part))) {
+            for (table, partition) in &stale {
                 // A table that cannot be listed reports so to the queries that read it.
-                _ = self.refresh(object, partition).await;
+                _ = match snapshot.object(*table) {
+                    Some(object) => self.refresh(object, partition).await,
+                    // The other node may have found it in the lake before this one.
+                    None => self.lake.refresh().await,
+                };
             }
             let sources: HashSet<_> = externals(&snapshot).map(|(_, source)| source).collect();
             followed.difference(&sources).for_each(|source| self.lake.forget(source));

@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use futures::future::join_all;
 use futures::stream::BoxStream;
-use futures::{Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
 use oribi_storage::{Storage, join, name};
 use oribi_types::Result;
 use parking_lot::Mutex;
@@ -29,6 +29,7 @@ const TERM: Duration = Duration::from_millis(2700);
 const RESPECTED_TERM: Duration = Duration::from_secs(3);
 /// A node that begins no statement for this long gives its lease up, and so holds up no commit.
 const IDLE: Duration = Duration::from_secs(10);
+const IDLE_CATCH_UP: Duration = Duration::from_secs(60);
 /// How often a committer looks again at leases whose holders have not answered.
 const POLL: Duration = Duration::from_millis(200);
 
@@ -109,11 +110,28 @@ impl Catalog {
     /// It runs until it is dropped.
     pub async fn share(&self, peers: Arc<dyn Peers>) {
         let me = self.peers.get_or_init(|| peers).me();
+        tokio::join!(self.hold_leases(me), self.keep_up());
+    }
+
+    /// A node that only runs the stages of others' queries must not fall ever further behind.
+    async fn keep_up(&self) {
+        loop {
+            sleep(IDLE_CATCH_UP).await;
+            _ = self.catch_up().await;
+            self.discover().await;
+        }
+    }
+
+    async fn hold_leases(&self, me: Uuid) {
         let Some(leases) = &self.leases else { return };
+        let mut wanted_until = Instant::now();
         for serial in 0u64.. {
-            if timeout(IDLE, leases.wanted.notified()).await.is_err() {
+            if leases.wanted.notified().now_or_never().is_some() {
+                wanted_until = Instant::now() + IDLE;
+            } else if wanted_until <= Instant::now() {
                 leases.replace(None).await;
                 leases.wanted.notified().await;
+                wanted_until = Instant::now() + IDLE;
             }
             let url = join(&leases.folder, &format!("{me}.{serial}"));
             let lease = Lease { url, began: (Instant::now(), SystemTime::now()) };
