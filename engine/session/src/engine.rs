@@ -23,7 +23,7 @@ use crate::history::History;
 use crate::metrics::METRICS;
 use crate::session::Session;
 use crate::settings::{Identity, Values};
-use crate::system;
+use crate::{peers, system};
 
 /// How long sessions that have been told to end get to do so, and to finish a commit under way.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -123,7 +123,8 @@ impl Engine {
         }
         let Config { cache_folders, disk_cache, threads, memory, .. } = config;
         let spill_folders = cache_folders.iter().map(|folder| folder.join("spill")).collect();
-        let storage = Storage::new(oribi_storage::Config { cache_folders, disk_cache })?;
+        let shares_files = config.cluster.is_some();
+        let storage = Storage::new(oribi_storage::Config { cache_folders, disk_cache, shares_files })?;
         let footers = Footers::new(storage.clone());
         let lake = Lake::open(footers.clone(), &config.locations, config.refresh_interval).await?;
         if !config.locations.is_empty() && lake.tables().tables.is_empty() {
@@ -153,6 +154,8 @@ impl Engine {
             draining: watch::Sender::default(),
         });
         if let Some(cluster) = &engine.cluster {
+            crate::history::number_apart();
+            peers::answer(&engine, cluster);
             cluster.join().await?;
         }
         Ok(engine)
@@ -223,11 +226,16 @@ impl Engine {
         self.backends.borrow().values().filter(|backend| backend.database == database).count()
     }
 
-    /// Serves the protocol's cancel request, which gets no answer.
+    /// Serves the protocol's cancel request, which gets no answer. A load balancer may have sent it to any node.
     pub fn cancel(&self, pid: i32, secret: i32) {
-        if let Some(backend) = self.backend(pid).filter(|backend| backend.secret == secret) {
-            backend.cancel();
+        if let (false, Some(cluster)) = (self.cancel_here(pid, secret), &self.cluster) {
+            cluster.membership.tell_peers(peers::CancelRequest { pid, secret });
         }
+    }
+
+    /// Whether the session is this node's.
+    pub(crate) fn cancel_here(&self, pid: i32, secret: i32) -> bool {
+        self.backend(pid).filter(|backend| backend.secret == secret).map(|backend| backend.cancel()).is_some()
     }
 
     pub fn is_draining(&self) -> bool {

@@ -21,6 +21,7 @@ mod facts;
 mod history;
 mod job;
 mod metrics;
+mod peers;
 mod portal;
 mod query;
 mod run;

@@ -10,7 +10,7 @@ mod roster;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, mpsc};
 use std::time::SystemTime;
 
 use oribi_catalog::Catalog;
@@ -184,10 +184,11 @@ impl Membership {
         futures::future::join_all(self.peers().into_iter().map(ask)).await.into_iter().flatten().collect()
     }
 
-    /// As [`call_peers`](Self::call_peers), in the background.
-    pub fn tell_peers<C: Call<Reply = ()>>(self: &Arc<Self>, call: C) {
-        let membership = self.clone();
-        self.network.io.spawn(async move { membership.call_peers(&call).await });
+    /// As [`call_peers`](Self::call_peers), in the background. Code that cannot await may block on the receiver.
+    pub fn tell_peers<C: Call>(self: &Arc<Self>, call: C) -> mpsc::Receiver<Vec<(Member, C::Reply)>> {
+        let (membership, (sender, replies)) = (self.clone(), mpsc::channel());
+        self.network.io.spawn(async move { _ = sender.send(membership.call_peers(&call).await) });
+        replies
     }
 
     async fn down(&self, id: Uuid) {

@@ -16,7 +16,7 @@ use oribi_planner::plan::{Fragment, Profile};
 use oribi_types::{Error, Result, error};
 use parking_lot::Mutex;
 
-pub use self::record::{Record, State};
+pub use self::record::{Record, State, number_apart};
 pub use self::text::shown;
 use crate::facts::{Facts, Shared};
 use crate::metrics::METRICS;

@@ -20,10 +20,18 @@ use crate::metrics::{METRICS, Raised};
 /// A plan whose text is longer is not kept.
 const MAX_PRINTED_PLAN_BYTES: usize = 1 << 20;
 
+static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+
+/// Numbers statements from a random multiple of a billion, so that no other node is likely to use the same id at the
+/// same time. The ids stay exact in JavaScript.
+pub fn number_apart() {
+    NEXT_ID.fetch_add(rand::random_range(1..1_000_000) * 1_000_000_000, Ordering::Relaxed);
+}
+
 type Probe = Box<dyn Fn() -> Profile + Send + Sync>;
 
 pub struct Record {
-    /// Counts from one in each process. Zero for the statements of a session that only observes.
+    /// Counts up in each process. Zero for the statements of a session that only observes.
     pub id: u64,
     pub pid: i32,
     pub user: Oid,
@@ -117,7 +125,6 @@ impl Progress {
 
 impl Record {
     pub(super) fn new(backend: &Backend, sql: &str) -> Record {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let is_counted = !backend.only_observes;
         let (text, application) = (shown(sql).into(), backend.activity.lock().application.clone());
         Record {

@@ -6,7 +6,7 @@ use oribi_types::{Result, Type, bail};
 
 use super::Names;
 use super::layout::{Rows, row};
-use crate::backend::{self, Backend};
+use crate::backend;
 use crate::facts::Facts;
 use crate::history;
 use crate::settings::{DEFINITIONS, Kind};
@@ -22,10 +22,10 @@ pub fn may_watch(facts: &Facts, user: Oid) -> bool {
     acts_as(user) || facts.snapshot.role(MONITOR).is_some_and(|monitor| acts_as(monitor.oid))
 }
 
-/// Fails unless the session may cancel or end another.
-pub fn require_may_signal(facts: &Facts, other: &Backend) -> Result<()> {
-    let outranked = facts.snapshot.is_superuser(other.user) && !facts.snapshot.is_superuser(facts.role);
-    if outranked || !facts.snapshot.acts_as(facts.role, other.user) {
+/// Fails unless the session may cancel or end one of the role `other`.
+pub fn require_may_signal(facts: &Facts, other: Oid) -> Result<()> {
+    let outranked = facts.snapshot.is_superuser(other) && !facts.snapshot.is_superuser(facts.role);
+    if outranked || !facts.snapshot.acts_as(facts.role, other) {
         bail!(InsufficientPrivilege, "must be a superuser or a member of the role whose session is being signalled");
     }
     Ok(())

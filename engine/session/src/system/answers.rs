@@ -161,7 +161,7 @@ fn describe(directory: Directory, question: Question, oid: Oid, rest: &[Value]) 
 /// Cancels or ends another session, if there is one with this `pid`.
 fn signal(facts: &Facts, pid: i32, terminate: bool) -> Result<bool> {
     let Some(other) = facts.session.engine.backend(pid) else { return Ok(false) };
-    require_may_signal(facts, &other)?;
+    require_may_signal(facts, other.user)?;
     if terminate {
         other.terminate(shutting_down())
     } else {

@@ -41,6 +41,7 @@ use crate::portal::Named;
 fn live_rows(table: &str) -> Option<fn(&Names, &mut Rows)> {
     Some(match table {
         "oribi_caches" => resources::oribi_caches,
+        "oribi_cluster_queries" => nodes::oribi_cluster_queries,
         "oribi_columns" => contents::oribi_columns,
         "oribi_files" => contents::oribi_files,
         "oribi_nodes" => nodes::oribi_nodes,

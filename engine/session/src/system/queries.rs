@@ -52,7 +52,7 @@ pub fn plan(facts: &Facts, id: u64) -> Option<Arc<str>> {
 
 /// Unlike `pg_cancel_backend`, it leaves alone a session that has gone on to another statement.
 pub fn cancel(facts: &Facts, id: u64) -> Result<bool> {
-    let Some((backend, _)) = running(facts, id) else { return Ok(false) };
-    require_may_signal(facts, &backend)?;
+    let Some((backend, _)) = running(facts, id) else { return super::nodes::cancel_elsewhere(facts, id) };
+    require_may_signal(facts, backend.user)?;
     Ok(backend.cancel_statement(id))
 }
