@@ -6,6 +6,7 @@
 mod disk_cache;
 mod local;
 mod metrics;
+mod placement;
 mod remote;
 mod scratch;
 mod task;
@@ -24,6 +25,7 @@ use parking_lot::Mutex;
 
 use disk_cache::DiskCache;
 pub use metrics::CacheMetrics;
+pub use placement::Placement;
 use remote::{Remote, Store};
 pub use scratch::{DiskSpace, Scratch};
 pub use task::Tasks;
