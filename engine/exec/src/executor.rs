@@ -10,7 +10,7 @@ use oribi_catalog::Footers;
 use oribi_codegen::Compiler;
 use oribi_functions::{Context, Lease};
 use oribi_planner::optimize::{Observation, Observations};
-use oribi_planner::plan::{Fragment, Profile};
+use oribi_planner::plan::{ExchangeId, Fragment, Profile};
 use oribi_snapshot::Table;
 use oribi_types::{Result, error};
 use tokio::runtime::Runtime;
@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 
 use crate::cache::ColumnCache;
 use crate::data::Batch;
+use crate::exchange::{self, Instance, Role};
 use crate::memory::{Account, Budget, Reservation};
 use crate::meter::{Meter, Monitor};
 use crate::observe::Observer;
@@ -88,9 +89,14 @@ impl Executor {
     /// Starts a fragment. Only a `timed` one measures its plan's nodes.
     pub fn execute(&self, fragment: Arc<Fragment>, context: Arc<dyn Context>, timed: bool) -> Execution {
         let query = Arc::new(Query::new(self.resources.clone(), fragment, context, timed));
-        let (sender, batches) = mpsc::channel(QUEUED_BATCHES);
         let _runtime = self.runtime().enter();
-        Execution { batches, driver: Some(Task::spawn(drive(query.clone(), sender))), query }
+        Execution::start(Builder::new(&query), None)
+    }
+
+    /// Takes this node's part in a fragment that has exchanges. Nothing runs until the instance is read.
+    pub fn join(&self, fragment: Arc<Fragment>, context: Arc<dyn Context>, timed: bool, role: Role) -> Instance {
+        let query = Arc::new(Query::new(self.resources.clone(), fragment, context, timed));
+        Instance::new(query, self.runtime().handle().clone(), role)
     }
 
     /// Runs CPU-bound work on the query threads; a panic in it becomes an error.
@@ -135,6 +141,12 @@ impl Observations for Executor {
 }
 
 impl Execution {
+    /// Runs the stage under an exchange, or with `None` the top of the plan. Call it within the query threads' runtime.
+    pub(crate) fn start(builder: Builder, exchange: Option<ExchangeId>) -> Execution {
+        let (query, (sender, batches)) = (builder.query.clone(), mpsc::channel(QUEUED_BATCHES));
+        Execution { batches, driver: Some(Task::spawn(drive(builder, exchange, sender))), query }
+    }
+
     /// The next rows, each column in its type's layout. The work waits while nobody asks. Cancel-safe.
     pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
         if let Some(batch) = self.batches.recv().await {
@@ -155,11 +167,14 @@ impl Execution {
     }
 }
 
-async fn drive(query: Arc<Query>, sender: mpsc::Sender<RecordBatch>) -> Result<()> {
-    let output = &query.fragment.output;
-    let mut stream = Builder::new(&query).stream(&query.fragment.plan, output).await?;
+async fn drive(mut builder: Builder, exchange: Option<ExchangeId>, sender: mpsc::Sender<RecordBatch>) -> Result<()> {
+    let fragment = builder.query.fragment.clone();
+    let (plan, ids) = match exchange.map(|id| exchange::find(&fragment, id)).transpose()? {
+        Some((_, exchange)) => (&*exchange.input, exchange::sent_ids(exchange)),
+        None => (&fragment.plan, fragment.output.clone()),
+    };
+    let mut stream = builder.stage_stream(plan, &ids).await?;
     // Gathering the values is a stage, so that all threads share it.
-    let ids = output.clone();
     stream.map(&Meter::default(), move |batch| {
         Ok(Batch::new(batch.rows, ids.iter().map(|&id| (id, batch.column(id).array().into()))))
     });

@@ -6,10 +6,12 @@
 //! into a sink, such as an `aggregate`. Batches (`data`) point into the column `cache` and stay
 //! narrow; an `expression` runs on codes, as compiled code or on the vectorised evaluator.
 //! Whatever grows is counted in `memory`, and what does not fit goes to disk as a `piece`.
+//! In a cluster, rows pass between nodes through an `exchange`.
 
 mod aggregate;
 mod cache;
 mod data;
+mod exchange;
 mod executor;
 mod expression;
 mod join;
@@ -27,6 +29,7 @@ mod spill;
 mod window;
 pub mod write;
 
+pub use exchange::{Inputs, Instance, Keys, Parcels, Role, Share, Writer};
 pub use executor::{Config, Execution, Executor};
 pub use meter::Monitor;
 pub use pipeline::standing_aside;

@@ -75,7 +75,7 @@ impl Piece {
     pub fn load(&self) -> Result<Batch> {
         match &self.place {
             Place::Memory { batch, .. } => Ok(batch.clone()),
-            Place::Disk(spilled) => spilled.read(self.rows),
+            Place::Disk(spilled) => spilled.read(),
         }
     }
 }
@@ -168,7 +168,7 @@ pub(crate) fn bundle(pieces: Vec<Piece>, enough_rows: usize, enough_bytes: usize
 }
 
 /// A counting sort: the rows of each partition in turn, and how many each has.
-fn group_rows(routes: &[u32], count: usize) -> (Positions, Vec<usize>) {
+pub(crate) fn group_rows(routes: &[u32], count: usize) -> (Positions, Vec<usize>) {
     let mut lengths = vec![0; count];
     routes.iter().for_each(|&route| lengths[route as usize] += 1);
     let mut next: Vec<usize> = lengths.iter().scan(0, |end, rows| Some(std::mem::replace(end, *end + rows))).collect();

@@ -7,17 +7,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use arrow::array::RecordBatch;
-use arrow::buffer::Buffer;
-use arrow::datatypes::{Field, Schema};
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
 use oribi_functions::ColumnId;
 use oribi_storage::DiskSpace;
-use oribi_types::{Error, Fault, Layout, Result, error};
+use oribi_types::{Error, Fault, Result, error};
 use prometheus::IntCounter;
 
-use crate::data::{Batch, Bounds, Data, Ints, Offset, with_offsets};
+use crate::data::{Batch, serial};
 use crate::metric;
 
 /// A thread starts another file at this size, so that space returns as partitions are finished.
@@ -40,15 +35,9 @@ pub(crate) struct SpillFile {
 /// Where one batch lies.
 pub(crate) struct Spilled {
     file: Arc<SpillFile>,
-    columns: Vec<(ColumnId, Form, std::ops::Range<usize>)>,
+    ids: Vec<ColumnId>,
     offset: u64,
     pub bytes: usize,
-}
-
-/// Narrow integers are written as they are; everything else as an Arrow stream.
-enum Form {
-    Ints { width: usize, bounds: Bounds, layout: Layout },
-    Arrow,
 }
 
 impl SpillSpace {
@@ -63,14 +52,7 @@ impl SpillSpace {
     /// Appends `batch` to the caller's `current` file, which it starts if need be.
     pub fn write(&self, current: &mut Option<Arc<SpillFile>>, batch: &Batch) -> Result<Spilled> {
         Fault::Spill.check()?;
-        let mut bytes = Vec::new();
-        let mut columns = Vec::new();
-        for (id, column) in &batch.columns {
-            let start = bytes.len().next_multiple_of(arrow::alloc::ALIGNMENT);
-            bytes.resize(start, 0);
-            let form = encode(column.data(), &mut bytes)?;
-            columns.push((*id, form, start..bytes.len()));
-        }
+        let (bytes, ids) = (serial::encode(batch)?, batch.columns.iter().map(|(id, _)| *id).collect());
         let file = match current.take().filter(|file| file.length.load(Relaxed) < FILE_BYTES) {
             Some(file) => current.insert(file).clone(),
             None => current.insert(self.create()?).clone(),
@@ -83,7 +65,7 @@ impl SpillSpace {
         let offset = file.length.fetch_add(bytes.len() as u64, Relaxed);
         file.file.write_all_at(&bytes, offset).map_err(disk_error)?;
         SPILLED.inc_by(bytes.len() as u64);
-        Ok(Spilled { file, columns, offset, bytes: bytes.len() })
+        Ok(Spilled { file, ids, offset, bytes: bytes.len() })
     }
 
     fn create(&self) -> Result<Arc<SpillFile>> {
@@ -94,42 +76,11 @@ impl SpillSpace {
 }
 
 impl Spilled {
-    pub fn read(&self, rows: usize) -> Result<Batch> {
+    pub fn read(&self) -> Result<Batch> {
         let mut bytes = arrow::buffer::MutableBuffer::from_len_zeroed(self.bytes);
         self.file.file.read_exact_at(&mut bytes, self.offset).map_err(disk_error)?;
-        let bytes = Buffer::from(bytes);
-        let columns = self.columns.iter().map(|(id, form, range)| {
-            Ok((*id, decode(form, bytes.slice_with_length(range.start, range.len()))?.into()))
-        });
-        Ok(Batch::new(rows, columns.collect::<Result<Vec<_>>>()?))
+        serial::decode(bytes.into(), &self.ids)
     }
-}
-
-fn encode(data: Data, bytes: &mut Vec<u8>) -> Result<Form> {
-    if let Data::Ints(ints, layout) = &data {
-        with_offsets!(&ints.offsets, offsets => bytes.extend_from_slice(offsets.inner()));
-        return Ok(Form::Ints { width: ints.memory() / ints.len().max(1), bounds: ints.bounds, layout: *layout });
-    }
-    let array = Data::Array(data.to_array()).trimmed().to_array();
-    let schema = Arc::new(Schema::new(vec![Field::new("", array.data_type().clone(), true)]));
-    StreamWriter::try_new(bytes, &schema)?.write(&RecordBatch::try_new(schema.clone(), vec![array])?)?;
-    Ok(Form::Arrow)
-}
-
-fn decode(form: &Form, mut bytes: Buffer) -> Result<Data> {
-    let &Form::Ints { width, bounds, layout } = form else {
-        let batch = StreamDecoder::new().decode(&mut bytes)?;
-        return Ok(Data::Array(
-            batch.ok_or_else(|| Error::internal("a spilled column is cut short"))?.column(0).clone(),
-        ));
-    };
-    let offsets = match width {
-        2 => u16::wrap(bytes),
-        4 => u32::wrap(bytes),
-        8 => u64::wrap(bytes),
-        _ => u8::wrap(bytes),
-    };
-    Ok(Data::Ints(Ints { offsets, bounds }, layout))
 }
 
 fn disk_error(cause: io::Error) -> Error {

@@ -207,4 +207,11 @@ impl Expr {
         matches!(&self.kind, ExprKind::Call(function, _) if function.volatility() == crate::Volatility::Volatile)
             || self.children().into_iter().any(Expr::is_volatile)
     }
+
+    /// Whether evaluating it may [`ask`](crate::Context::ask) the session, as reading or printing a `reg*` value does.
+    pub fn asks_session(&self) -> bool {
+        matches!(&self.kind, ExprKind::Call(function, _) if function.asks_session())
+            || self.ty.printed() != self.ty
+            || self.children().into_iter().any(Expr::asks_session)
+    }
 }

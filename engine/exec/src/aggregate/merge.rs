@@ -54,7 +54,7 @@ impl Aggregator {
             }
         }
         largest.assign(&self.standing)?;
-        self.meter.time(|| largest.finish(Output::Final))
+        self.meter.time(|| largest.finish(self.output()))
     }
 
     /// Aggregates input rows that have their keys, a whole partition at a time.
@@ -68,7 +68,7 @@ impl Aggregator {
                 reservation.grow(table.memory())?;
             }
             table.assign(&standing)?;
-            table.finish(Output::Final).map(in_batches)
+            table.finish(self.output()).map(in_batches)
         }))
     }
 
@@ -136,17 +136,17 @@ impl Aggregator {
         if standing.rows > 0 {
             table.assign(standing)?;
         }
-        table.finish(Output::Final)
+        table.finish(self.output())
     }
 
     /// Partial states of which no two are of one group.
     fn finish_distinct(self: &Arc<Self>, partial: Batch) -> Result<Batch> {
-        if self.generals.is_empty() {
+        if self.generals.is_empty() || self.output() == Output::Partial {
             return Ok(partial);
         }
         let mut states = States::new(self)?;
         states.merge(&partial, &(0..partial.rows as u32).collect(), partial.rows)?;
         let keys: Vec<_> = self.keys.iter().map(|(key, _)| key.id).collect();
-        Ok(partial.only(&keys).beside(states.finish(partial.rows, Output::Final)?))
+        Ok(partial.only(&keys).beside(states.finish(partial.rows, self.output())?))
     }
 }

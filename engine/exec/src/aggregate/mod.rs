@@ -13,13 +13,14 @@ mod totals;
 use std::sync::Arc;
 
 use oribi_functions::{Column, ColumnId, Expr, ExprKind};
-use oribi_planner::plan::{Aggregate, Node, Plan};
+use oribi_planner::plan::{Aggregate, Node, Phase, Plan};
 use oribi_types::{Result, column};
 
 use self::calls::General;
 pub(crate) use self::fused::Fused;
 pub(crate) use self::groups::Groups;
 use self::partial::PartialSink;
+use self::table::Output;
 use self::totals::Measure;
 use crate::data::Batch;
 use crate::expression::{Computed, Site, is_compilable};
@@ -39,6 +40,7 @@ struct Aggregator {
     generals: Vec<General>,
     /// The keys of the groups that exist even without rows.
     standing: Batch,
+    phase: Phase,
     site: Site,
 }
 
@@ -51,7 +53,10 @@ impl Builder {
             exprs.extend(call.arguments.iter_mut().chain(&mut call.filter).chain(order));
         }
         let input = absorb_projection(&aggregate.input, &mut exprs);
-        let read = with_inputs(&[], exprs.into_iter().map(|expr| &*expr));
+        let read = match aggregate.phase {
+            Phase::Final => aggregate.columns().iter().map(|column| column.id).collect(),
+            _ => with_inputs(&[], exprs.into_iter().map(|expr| &*expr)),
+        };
 
         let query = &self.query.clone();
         let mut aggregator = Aggregator {
@@ -61,6 +66,7 @@ impl Builder {
             measures: Vec::new(),
             generals: Vec::new(),
             standing: Batch::new(aggregate.standing_groups.len(), []),
+            phase: aggregate.phase,
             site: Site::new(query, meter, "Rows through compiled aggregates"),
         };
         for (index, (id, expr)) in groups.iter().enumerate() {
@@ -98,6 +104,11 @@ impl Aggregator {
         let threads = if input.is_ordered && !self.generals.is_empty() { 1 } else { self.query.threads() };
         let sinks = input.drain(threads, &self.meter, || PartialSink::new(self.clone())).await?;
         self.merge(sinks).await
+    }
+
+    /// What it gives for each group: states, if another node is to finish them.
+    fn output(&self) -> Output {
+        if self.phase == Phase::Partial { Output::Partial } else { Output::Final }
     }
 
     /// Input rows, with their keys beside them.

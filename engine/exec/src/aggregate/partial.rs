@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oribi_planner::plan::Phase;
 use oribi_types::Result;
 
 use super::Aggregator;
@@ -92,6 +93,9 @@ impl PartialSink {
     fn pass_through(&mut self, batch: &Batch) -> Result<()> {
         self.passing = self.passing.saturating_sub(batch.rows);
         self.aggregator.meter.count("Rows passed through", batch.rows);
+        if self.aggregator.phase == Phase::Final {
+            return self.keep(batch, None);
+        }
         let mut states = States::new(&self.aggregator)?;
         states.update(batch, &(0..batch.rows as u32).collect(), batch.rows)?;
         let keys = self.aggregator.keys.iter().map(|(key, _)| (key.id, batch.column(key.id).clone()));
@@ -103,9 +107,11 @@ impl PartialSink {
 impl Sink for PartialSink {
     fn push(&mut self, morsel: u64, batch: Batch) -> Result<()> {
         // A scan that is fused with this aggregate gives states, and those have the calls' ids.
-        let is_partial = self.aggregator.measures.first().is_some_and(|measure| batch.get(measure.id).is_some());
+        let is_final = self.aggregator.phase == Phase::Final;
+        let is_partial =
+            is_final || self.aggregator.measures.first().is_some_and(|measure| batch.get(measure.id).is_some());
         let batch = if is_partial { batch } else { self.aggregator.keyed(batch)? };
-        if self.passing > 0 && !is_partial {
+        if self.passing > 0 && (is_final || !is_partial) {
             return self.pass_through(&batch);
         }
         if std::mem::replace(&mut self.last_morsel, morsel) != morsel && self.has_passed_groups(&batch) {

@@ -9,6 +9,7 @@ pub(crate) mod hash_index;
 mod interner;
 mod ints;
 pub(crate) mod mask;
+pub(crate) mod serial;
 mod vector;
 mod views;
 

@@ -9,6 +9,7 @@ mod table;
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use oribi_functions::{Column, ColumnId, Comparison, Expr, ExprKind};
 use oribi_planner::plan::{Join, JoinKey, JoinKind, Node, Plan};
 use oribi_types::{Result, SqlState, Value};
@@ -56,7 +57,14 @@ impl Builder {
         let pieces = self.join_side(&joiner, &join.right, 1).await?.collect(meter).await?;
         let (rows, bytes) = (total_rows(&pieces), total_bytes(&pieces));
         meter.count("Build rows", rows);
+        let stage = self.stage.clone();
+        for (stage, key) in stage.iter().cartesian_product(&joiner.keys) {
+            key.plan.runtime_filter.map_or(Ok(()), |filter| stage.announce_keys(filter, &pieces, key.id))?;
+        }
+        let share_filters = |filters: &[_]| stage.iter().for_each(|stage| stage.share_filters(join, filters));
         if rows == 0 && !joiner.keeps_unmatched_left() {
+            share_filters(&[]);
+            stage.iter().for_each(|stage| stage.skip(&join.left));
             return Ok(Stream::empty(&self.query));
         }
         let mut reservation = self.query.reservation();
@@ -66,11 +74,13 @@ impl Builder {
         // Only the keys tell how large an index they need, so the table may yet turn out not to fit.
         let Some(built) = built.filter(|built| !matches!(built, Err(error) if error.state == SqlState::OutOfMemory))
         else {
+            share_filters(&[]);
             let probe = self.join_side(&joiner, &join.left, 0).await?.collect(meter).await?;
             return partitioned::join(joiner, pieces, probe).await;
         };
         let (table, filters) = built?;
         drop(pieces);
+        share_filters(&filters);
 
         let published: Vec<_> = filters.iter().map(|(id, _)| *id).collect();
         self.runtime_filters.extend(filters);

@@ -6,12 +6,13 @@ use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use oribi_functions::{Column, ColumnId, Expr};
-use oribi_planner::plan::{Branch, Node, Plan, RuntimeFilterId, SharedId};
+use oribi_planner::plan::{Branch, ExchangeKind, Node, Plan, RuntimeFilterId, SharedId};
 use oribi_types::{Error, Result};
 
 use super::recursive::Recursion;
 use super::{MORSEL_ROWS, Source, Stream, flatten, in_batches, stages};
 use crate::data::Batch;
+use crate::exchange::Stage;
 use crate::expression::{Frontier, KeySet};
 use crate::meter::Meter;
 use crate::piece::{Piece, bundle};
@@ -24,11 +25,13 @@ pub(crate) struct Builder {
     pub runtime_filters: HashMap<RuntimeFilterId, Arc<KeySet>>,
     /// The scanned columns by which the Top-Ns above are ordered.
     pub frontiers: HashMap<ColumnId, Arc<Frontier>>,
+    /// Present in a plan that runs on several nodes.
+    pub stage: Option<Arc<Stage>>,
     shared: HashMap<SharedId, Arc<Shared>>,
 }
 
 /// The rows of a `With`, or of the last round of a `Recursive`.
-pub(super) struct Shared {
+pub(crate) struct Shared {
     morsels: Vec<Vec<Piece>>,
     columns: Vec<ColumnId>,
     is_ordered: bool,
@@ -42,10 +45,16 @@ pub(crate) fn with_inputs<'a>(columns: &[ColumnId], exprs: impl IntoIterator<Ite
     all
 }
 
+impl Shared {
+    pub fn new(pieces: Vec<Piece>, columns: Vec<ColumnId>, is_ordered: bool) -> Arc<Shared> {
+        Arc::new(Shared { morsels: bundle(pieces, MORSEL_ROWS, usize::MAX), columns, is_ordered })
+    }
+}
+
 impl Builder {
     pub fn new(query: &Arc<Query>) -> Self {
         let (runtime_filters, frontiers, shared) = Default::default();
-        Builder { query: query.clone(), runtime_filters, frontiers, shared }
+        Builder { query: query.clone(), runtime_filters, frontiers, stage: None, shared }
     }
 
     /// The rows of `plan`, with those of its columns that are among `needed`.
@@ -93,7 +102,11 @@ impl Builder {
                 Node::With { id, definition, body, .. } => {
                     let stream = self.stream(&definition.plan, &definition.columns).await?;
                     let is_ordered = stream.is_ordered;
-                    self.share(*id, stream.collect(meter).await?, definition.columns.clone(), is_ordered);
+                    let pieces = stream.collect(meter).await?;
+                    // Rows that the workers keep have not come here.
+                    if definition.plan.as_exchange().is_none_or(|it| it.kind != ExchangeKind::Keep(*id)) {
+                        self.share(*id, pieces, definition.columns.clone(), is_ordered);
+                    }
                     let mut stream = self.stream(body, needed).await?;
                     self.shared.remove(id);
                     stream.map(meter, Ok);
@@ -104,6 +117,7 @@ impl Builder {
                     Ok(self.recursive(meter, Recursion { id: *id, seed, step, distinct: *distinct, columns }))
                 }
                 Node::Shared { id, columns } => self.read_shared(meter, *id, columns, needed),
+                Node::Exchange(exchange) => self.receive(meter, exchange, needed),
             }
         }
         .boxed()
@@ -130,8 +144,9 @@ impl Builder {
     }
 
     pub(super) fn share(&mut self, id: SharedId, pieces: Vec<Piece>, columns: Vec<ColumnId>, is_ordered: bool) {
-        let morsels = bundle(pieces, MORSEL_ROWS, usize::MAX);
-        self.shared.insert(id, Arc::new(Shared { morsels, columns, is_ordered }));
+        let rows = Shared::new(pieces, columns, is_ordered);
+        self.stage.iter().for_each(|stage| stage.keep(id, rows.clone()));
+        self.shared.insert(id, rows);
     }
 
     fn read_shared(
@@ -141,7 +156,8 @@ impl Builder {
         columns: &[(usize, Column)],
         needed: &[ColumnId],
     ) -> Result<Stream> {
-        let shared = self.shared.get(&id).ok_or_else(|| Error::internal("a CTE is read outside its scope"))?.clone();
+        let shared = self.shared.get(&id).cloned().or_else(|| self.stage.as_ref()?.kept(id));
+        let shared = shared.ok_or_else(|| Error::internal("a CTE is read outside its scope"))?;
         let columns = columns.iter().filter(|(_, column)| needed.contains(&column.id));
         let renames: Arc<[_]> = columns.map(|(position, column)| (column.id, shared.columns[*position])).collect();
         let (morsels, is_ordered) = ((0..shared.morsels.len()).collect(), shared.is_ordered);

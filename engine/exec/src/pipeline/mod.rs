@@ -14,9 +14,9 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use oribi_types::Result;
 
-pub(crate) use builder::{Builder, with_inputs};
+pub(crate) use builder::{Builder, Shared, with_inputs};
 pub use task::standing_aside;
-pub(crate) use task::{Pace, Task};
+pub(crate) use task::{Pace, Task, panicked};
 
 use crate::data::{BATCH_ROWS, Batch};
 use crate::meter::Meter;

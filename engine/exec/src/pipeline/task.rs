@@ -39,7 +39,7 @@ impl<T> Drop for Task<T> {
     }
 }
 
-pub(super) fn panicked(payload: Box<dyn Any + Send>) -> Error {
+pub(crate) fn panicked(payload: Box<dyn Any + Send>) -> Error {
     let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
     Error::internal(message.unwrap_or("a query thread panicked"))
 }

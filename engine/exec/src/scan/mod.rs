@@ -17,6 +17,7 @@ use self::row_group::{OpenFile, RowGroup};
 use crate::aggregate::Fused;
 use crate::cache::ColumnKey;
 use crate::data::{Batch, Data};
+use crate::exchange::Share;
 use crate::expression::{Filter, Frontier, RuntimeFilter};
 use crate::meter::Meter;
 use crate::pipeline::{Batches, Builder, MORSEL_ROWS, Source, Stream, Task, in_batches};
@@ -43,6 +44,8 @@ struct Scanner {
     filter: Filter,
     fused: Option<Fused>,
     probes: probe::Probes,
+    /// This node's part of the table, if others scan the rest.
+    share: Option<Share>,
 }
 
 impl Builder {
@@ -77,6 +80,7 @@ impl Builder {
             runtime_filters,
             columns,
             probes: Default::default(),
+            share: self.stage.as_ref().and_then(|stage| stage.share()),
         });
         let mut stream = Stream::empty(&self.query);
         let (files, rows) = match &scan.table.data {
@@ -101,7 +105,11 @@ impl Scanner {
         if self.reads_backwards() {
             kept.reverse();
         }
-        self.meter.count("Files skipped", files.len() - kept.len());
+        // Every worker skips the same files.
+        if self.share.as_ref().is_none_or(|share| share.worker == 0) {
+            self.meter.count("Files skipped", files.len() - kept.len());
+        }
+        kept.retain(|&index| self.share.as_ref().is_none_or(|share| share.has_some_of(&files[index])));
         let files: Vec<_> = kept.into_iter().map(|index| (index, files[index].clone())).collect();
         let rows: u64 = files.iter().map(|(_, file)| file.rows).sum();
         let largest =
@@ -140,7 +148,10 @@ impl Scanner {
             };
             (column.id, data.into())
         };
-        let batch = Batch::new(rows.len(), self.columns.iter().map(column));
+        let mut batch = Batch::new(rows.len(), self.columns.iter().map(column));
+        if let Some(share) = &self.share {
+            batch = batch.select(&(0..rows.len() as u32).filter(|&row| share.has_inline_row(row as usize)).collect());
+        }
         let kept = self.filter.select_in(&batch)?;
         let batch = batch.only(&self.needed);
         Ok(in_batches(kept.map_or_else(|| batch.clone(), |kept| batch.select(&kept))))

@@ -81,6 +81,9 @@ impl OpenFile {
             (index, first_row)
         };
         let mut row_groups: Vec<_> = (0..self.parquet.row_groups()).map(first_row).collect();
+        if let Some(share) = &self.scanner.share {
+            row_groups.retain(|(index, _)| share.has_row_group(&self.file, *index, self.parquet.row_groups()));
+        }
         if self.scanner.reads_backwards() {
             row_groups.reverse();
         }

@@ -22,6 +22,7 @@ use oribi_storage::Storage;
 use oribi_types::{Result, Type, Value};
 use parquet::arrow::arrow_writer::ArrowColumnChunk;
 use parquet::schema::types::TypePtr;
+use serde::{Deserialize, Serialize};
 
 use self::column::ColumnEncoder;
 use self::file::OpenFile;
@@ -46,6 +47,7 @@ const PLACEHOLDER: &str = "__oribi_no_columns__";
 /// Gives the URL of a new file for a partition.
 pub type Naming<'a> = Box<dyn FnMut(&[Value]) -> String + 'a>;
 
+#[derive(Serialize, Deserialize)]
 pub struct WrittenFile {
     pub url: String,
     pub size: u64,
@@ -53,6 +55,7 @@ pub struct WrittenFile {
     pub partition: Vec<Value>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Written {
     pub files: Vec<WrittenFile>,
     /// Of each column, over all the files.
@@ -88,6 +91,15 @@ struct RowGroup {
     rows: usize,
     bytes: usize,
     columns: Vec<Vec<ArrowColumnChunk>>,
+}
+
+impl Written {
+    /// With the files of another writer of the same columns.
+    pub fn and(mut self, other: Written) -> Written {
+        self.files.extend(other.files);
+        self.statistics.iter_mut().zip(&other.statistics).for_each(|(own, other)| own.merge(other));
+        self
+    }
 }
 
 impl<'a> ParquetWriter<'a> {

@@ -52,6 +52,8 @@ pub struct Registry {
     pub(super) by_name: HashMap<&'static str, Vec<Function>>,
     /// By the OIDs of the source and the target.
     pub(super) casts: HashMap<(u32, u32), (Coercion, Kernel)>,
+    /// The entries that only a session can answer.
+    pub(super) asking: std::ops::Range<usize>,
 }
 
 /// The overload just declared. It is strict and immutable unless told otherwise.
@@ -75,6 +77,13 @@ impl SignatureText for String {
 }
 
 impl Registry {
+    /// Declares the functions that only a session can answer.
+    pub fn asking(&mut self, register: fn(&mut Registry)) {
+        let first = self.entries.len();
+        register(self);
+        self.asking = first..self.entries.len();
+    }
+
     pub fn scalar(&mut self, signature: impl SignatureText, kernel: Kernel) -> Declared<'_> {
         self.declare(signature.leak(), FunctionKind::Scalar, Body::Kernel(kernel))
     }

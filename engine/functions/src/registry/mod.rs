@@ -165,6 +165,10 @@ impl Function {
         self.entry().sized_by.contains(&argument)
     }
 
+    pub fn asks_session(self) -> bool {
+        REGISTRY.asking.contains(&(self.0 as usize))
+    }
+
     pub fn volatility(self) -> Volatility {
         self.entry().volatility
     }

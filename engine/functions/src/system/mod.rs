@@ -35,7 +35,7 @@ const ABOUT_ABSENT_OBJECTS: [&str; 12] = [
 ];
 
 pub(crate) fn register(r: &mut Registry) {
-    question::register(r);
+    r.asking(question::register);
     for signature in ABOUT_ABSENT_OBJECTS {
         r.scalar(signature, |c| c.map0(|| Value::Null)).stable();
     }

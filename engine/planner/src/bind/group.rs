@@ -15,7 +15,7 @@ use super::scope::{Clause, Level, Used};
 use super::select::Targets;
 use super::twins::Twins;
 use super::{At, Binder, Operand, call, literal, syntax};
-use crate::plan::{Aggregate, Node, Plan};
+use crate::plan::{Aggregate, Node, Phase, Plan};
 use crate::sql::{ast, respell};
 
 /// PostgreSQL's limit.
@@ -169,7 +169,8 @@ impl Binder<'_> {
             regrouping.rewrite(expr, &mut self.deferred).map_err(|column| self.ungrouped(column, since))?;
         }
         let groups = outputs.iter().filter_map(Expr::as_column).zip(inputs).collect();
-        Ok(Node::Aggregate(Aggregate { input: Box::new(input), groups, calls, standing_groups }).into())
+        Ok(Node::Aggregate(Aggregate { input: Box::new(input), groups, calls, standing_groups, phase: Phase::Whole })
+            .into())
     }
 
     fn key_column(&mut self, key: &Expr) -> Column {

@@ -7,7 +7,7 @@ use super::common_type::check_comparable;
 
 use super::select::Targets;
 use super::{At, Binder, deferred, limits, literal, syntax};
-use crate::plan::{Aggregate, Frame, Node, Plan, SortKey, WindowCall};
+use crate::plan::{Aggregate, Frame, Node, Phase, Plan, SortKey, WindowCall};
 use crate::sql::ast::{self, OrderBySort};
 use crate::sql::{fold, respell};
 
@@ -208,8 +208,14 @@ impl Binder<'_> {
             // Without a key, even no rows would make a group.
             groups.push((self.ids.column("value"), Expr::boolean(true)));
         }
-        Node::Aggregate(Aggregate { input: Box::new(plan), groups, calls: Vec::new(), standing_groups: Vec::new() })
-            .into()
+        Node::Aggregate(Aggregate {
+            input: Box::new(plan),
+            groups,
+            calls: Vec::new(),
+            standing_groups: Vec::new(),
+            phase: Phase::Whole,
+        })
+        .into()
     }
 
     /// Adds the column of the ranking function `name`.

@@ -7,7 +7,7 @@ use super::deferred::Deferred;
 use super::predicate::{Side, negate_if};
 use super::scope::{Clause, Used};
 use super::{Binder, Operand, Rows, order};
-use crate::plan::{Aggregate, AggregateCall, JoinKind, Node, Plan};
+use crate::plan::{Aggregate, AggregateCall, JoinKind, Node, Phase, Plan};
 use crate::sql::ast;
 
 impl Binder<'_> {
@@ -118,6 +118,7 @@ impl Binder<'_> {
             groups: Vec::new(),
             calls,
             standing_groups: Vec::new(),
+            phase: Phase::Whole,
         })
         .into();
         self.deferred.insert(column.id, Deferred::Subquery { kind: JoinKind::Single, plan, arguments });

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use self::expr::Printer;
 use self::node::Description;
 use crate::optimize::cost;
-use crate::plan::{Fragment, Ids, Node, NodeProfile, Plan, Profile};
+use crate::plan::{Exchange, Fragment, Ids, Node, NodeProfile, Plan, Profile};
 use crate::sql::ExplainOptions;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,14 @@ pub fn outline(plan: &Plan, ids: &Ids, style: &Style) -> Vec<String> {
     lines
 }
 
+/// The fragment that feeds an exchange: where it runs, and what it costs on all of those nodes together.
+fn stage(exchange: &Exchange, options: &ExplainOptions) -> String {
+    let instances = exchange.workers.map_or("coordinator".to_owned(), |workers| format!("instances={workers}"));
+    let (cost, memory) = cost::stage(&exchange.input);
+    let estimates = options.costs.then(|| format!(" cost={cost:.0} memory={}", ByteSize(memory as u64)));
+    format!("F{} {instances}{}", exchange.id.0, estimates.unwrap_or_default())
+}
+
 struct Entry<'a> {
     plan: &'a Plan,
     options: &'a ExplainOptions,
@@ -81,14 +89,9 @@ impl<'a> Entry<'a> {
         {
             probe.skip();
         }
-        Entry {
-            plan,
-            options,
-            description: printer.describe(plan, options.verbose),
-            measured,
-            inputs,
-            is_skipped: false,
-        }
+        let mut description = printer.describe(plan, options.verbose);
+        description.details.extend(plan.as_exchange().map(|exchange| ("Fragment", stage(exchange, options))));
+        Entry { plan, options, description, measured, inputs, is_skipped: false }
     }
 
     /// Marks what a join with nothing to match did not run.

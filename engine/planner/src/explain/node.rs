@@ -4,7 +4,9 @@ use itertools::Itertools;
 use oribi_functions::{ColumnId, Expr, Function};
 
 use super::expr::Printer;
-use crate::plan::{AggregateCall, Join, JoinKey, JoinKind, Node, Plan, Scan, ScanColumn, ScanField};
+use crate::plan::{
+    AggregateCall, Exchange, ExchangeKind, Join, JoinKey, JoinKind, Node, Phase, Plan, Scan, ScanColumn, ScanField,
+};
 
 pub struct Description {
     pub title: String,
@@ -35,7 +37,12 @@ impl Printer<'_> {
             Node::Aggregate(aggregate) => {
                 let keys = aggregate.groups.iter().map(|(id, key)| self.defined(*id, self.expr(key))).join(", ");
                 let calls = aggregate.calls.iter().map(|(id, call)| self.defined(*id, self.aggregate(call))).join(", ");
-                ("Aggregate".to_owned(), vec![("Group Key", keys), ("Computes", calls)])
+                let title = match aggregate.phase {
+                    Phase::Whole => "Aggregate",
+                    Phase::Partial => "Partial Aggregate",
+                    Phase::Final => "Final Aggregate",
+                };
+                (title.to_owned(), vec![("Group Key", keys), ("Computes", calls)])
             }
             Node::Expand { columns, variants, .. } => {
                 let variants = variants.iter().map(|variant| format!("({})", self.list(variant))).join(", ");
@@ -74,6 +81,7 @@ impl Printer<'_> {
                 (format!("Recursive Union{} S{}", if *distinct { "" } else { " All" }, id.0), vec![given()])
             }
             Node::Shared { id, .. } => (format!("Read S{}", id.0), vec![given()]),
+            Node::Exchange(exchange) => self.exchange(exchange),
         };
         details.extend(verbose.then(|| ("Output", given().1)));
         details.retain(|(_, value)| !value.is_empty());
@@ -117,6 +125,18 @@ impl Printer<'_> {
             ("Mark", mark),
             ("Runtime Filters", join.keys.iter().filter_map(published).join(", ")),
         ]
+    }
+
+    fn exchange(&self, exchange: &Exchange) -> (String, Vec<(&'static str, String)>) {
+        let (title, keys) = match &exchange.kind {
+            ExchangeKind::Gather => ("Gather".to_owned(), String::new()),
+            ExchangeKind::Broadcast => ("Broadcast".to_owned(), String::new()),
+            ExchangeKind::Shuffle(keys) => ("Shuffle".to_owned(), self.list(keys)),
+            ExchangeKind::Keep(id) => (format!("Keep S{}", id.0), String::new()),
+            ExchangeKind::Write(_) => ("Write".to_owned(), String::new()),
+        };
+        let columns = exchange.columns.iter().map(|column| self.column(column.id)).join(", ");
+        (title, vec![("Hash Key", keys), ("Columns", columns)])
     }
 
     fn aggregate(&self, call: &AggregateCall) -> String {

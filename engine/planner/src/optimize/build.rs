@@ -3,7 +3,7 @@
 use oribi_functions::{Column, ColumnId, Expr};
 use oribi_types::Type;
 
-use crate::plan::{Aggregate, AggregateCall, Ids, Join, JoinKind, Node, Plan};
+use crate::plan::{Aggregate, AggregateCall, Ids, Join, JoinKind, Node, Phase, Plan};
 
 impl Ids {
     pub(super) fn typed(&mut self, name: impl Into<String>, ty: Type) -> Column {
@@ -75,7 +75,14 @@ impl Plan {
     }
 
     pub(super) fn aggregate(self, groups: Vec<(ColumnId, Expr)>, calls: Vec<(ColumnId, AggregateCall)>) -> Plan {
-        Node::Aggregate(Aggregate { input: Box::new(self), groups, calls, standing_groups: Vec::new() }).into()
+        Node::Aggregate(Aggregate {
+            input: Box::new(self),
+            groups,
+            calls,
+            standing_groups: Vec::new(),
+            phase: Phase::Whole,
+        })
+        .into()
     }
 }
 

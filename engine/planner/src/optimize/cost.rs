@@ -1,11 +1,11 @@
 //! What operators cost, in units of one probe of a join table that fits in the processor's cache.
 
-use oribi_functions::Expr;
+use oribi_functions::{Column, Expr};
 use oribi_snapshot::TableData;
 use oribi_types::Layout;
 
 use super::exprs::is_trivial;
-use crate::plan::{AggregateCall, ColumnSet, JoinKind, Node, Plan, Scan};
+use crate::plan::{AggregateCall, ColumnSet, ExchangeKind, Fragment, JoinKind, Node, Plan, Scan};
 
 /// Reading one column of one row, or testing it with one filter.
 const READ: f64 = 0.25;
@@ -23,6 +23,12 @@ const FEW_GROUPS: f64 = 1000.0;
 const UPDATE: f64 = 0.5;
 const NEW_GROUP: f64 = 6.0;
 const SORT_LEVEL: f64 = 1.0;
+/// Packing, encrypting and unpacking one byte of a value.
+const SEND_BYTE: f64 = 0.25;
+/// Encoding and compressing one value.
+const WRITE: f64 = 15.0;
+/// Hashing a row, and copying it among those for the same node.
+const ROUTE: f64 = 3.0;
 /// About as many rows as the processor's cache holds of a hash table.
 const CACHED_ROWS: f64 = 100_000.0;
 /// What a row costs in a hash table or a sort, beyond its values.
@@ -62,6 +68,27 @@ pub(super) fn grouping<'a>(
 
 pub(super) fn new_groups(groups: f64) -> f64 {
     groups * NEW_GROUP * cache_misses(groups)
+}
+
+/// Sending rows to one node.
+pub(super) fn send(rows: f64, width: f64) -> f64 {
+    rows * width * SEND_BYTE
+}
+
+pub(super) fn shuffle(rows: f64, width: f64) -> f64 {
+    rows * ROUTE + send(rows, width)
+}
+
+/// Writing a plan's result as Parquet.
+pub fn write(fragment: &Fragment) -> f64 {
+    fragment.plan.rows * fragment.output.len() as f64 * WRITE
+}
+
+/// The cost and memory of the stage that has `plan` at its top.
+pub fn stage(plan: &Plan) -> (f64, f64) {
+    let (mut cost, mut memory) = (0.0, 0.0);
+    plan.walk_stage(&mut |plan| (cost, memory) = (cost + own(plan), memory + own_memory(plan)));
+    (cost, memory)
 }
 
 /// The part of a plan's cost that shrinks with its rows when a runtime filter reaches its scans.
@@ -105,25 +132,35 @@ pub(super) fn own(plan: &Plan) -> f64 {
         Node::Window(window) => window.input.rows * SORT_LEVEL * plan.rows.max(2.0).log2(),
         Node::Filter { input, predicates } => input.rows * READ * predicates.len() as f64,
         Node::With { definition, .. } => definition.plan.rows * STORE_BYTE * payload(&definition.plan),
+        Node::Exchange(exchange) => match exchange.kind {
+            ExchangeKind::Gather | ExchangeKind::Broadcast => send(plan.rows, width(&exchange.columns)),
+            ExchangeKind::Shuffle(_) => shuffle(plan.rows, width(&exchange.columns)),
+            ExchangeKind::Keep(_) | ExchangeKind::Write(_) => 0.0,
+        },
         Node::Union { .. } | Node::Limit { .. } => 0.0,
         _ => plan.rows * EMIT,
     }
 }
 
-/// The bytes of one row's values, but for those that a scan's filters read: mostly nothing else does.
-pub(super) fn payload(plan: &Plan) -> f64 {
-    let width = |layout| match layout {
+/// The bytes of one row's values.
+pub(super) fn width<'a>(columns: impl IntoIterator<Item = &'a Column>) -> f64 {
+    let width = |column: &Column| match column.ty.layout() {
         Layout::Bool | Layout::I16 | Layout::I32 | Layout::F32 => 4.0,
         Layout::I64 | Layout::F64 => 8.0,
         Layout::I128 => 16.0,
         Layout::Text | Layout::Bytes => 32.0,
         Layout::List | Layout::Struct => 1024.0,
     };
+    columns.into_iter().map(width).sum()
+}
+
+/// The [`width`] of a plan's columns, but for those that a scan's filters read: mostly nothing else does.
+pub(super) fn payload(plan: &Plan) -> f64 {
     let mut filtered = ColumnSet::default();
     if let Node::Scan(scan) = &plan.node {
         scan.filters.iter().for_each(|filter| filtered.add_reads(filter));
     }
-    plan.columns().iter().filter(|it| !filtered.contains(it.id)).map(|column| width(column.ty.layout())).sum()
+    width(plan.columns().iter().filter(|column| !filtered.contains(column.id)))
 }
 
 /// The bytes that this node holds at its fullest.

@@ -5,6 +5,7 @@ mod build;
 mod common_subexpressions;
 pub mod cost;
 mod decimals;
+mod distribute;
 mod estimate;
 mod exprs;
 mod flatten;
@@ -29,6 +30,7 @@ use oribi_functions::Context;
 use oribi_snapshot::Table;
 use oribi_types::{Result, Value};
 
+pub use self::distribute::{Workers, distribute, distribute_write};
 use self::estimate::Estimator;
 use crate::bind::BoundQuery;
 use crate::plan::{Branch, Fragment, Ids, Settings};

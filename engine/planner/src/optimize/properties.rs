@@ -121,7 +121,7 @@ pub fn column_never_null(plan: &Plan, column: ColumnId) -> bool {
             .iter()
             .position(|own| own.id == column)
             .is_some_and(|position| rows.iter().all(|row| never_null_given(&row[position], &|_| false))),
-        Node::Recursive { .. } | Node::Shared { .. } => false,
+        Node::Recursive { .. } | Node::Shared { .. } | Node::Exchange(_) => false,
     }
 }
 

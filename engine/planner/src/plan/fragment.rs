@@ -19,6 +19,7 @@ pub struct Fragment {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub codegen: Codegen,
+    pub distribution: Distribution,
     pub column_cache: bool,
     pub runtime_filters: bool,
     pub join_reordering: bool,
@@ -38,10 +39,26 @@ pub enum Codegen {
     Always,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Distribution {
+    Off,
+    /// Spread the queries that cost enough to gain by it.
+    On,
+    Always,
+}
+
+impl Fragment {
+    /// The same query by another plan.
+    pub fn with_plan(&self, plan: Plan) -> Fragment {
+        Fragment { plan, output: self.output.clone(), ids: self.ids.clone(), settings: self.settings.clone() }
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Settings {
             codegen: Codegen::On,
+            distribution: Distribution::On,
             column_cache: true,
             runtime_filters: true,
             join_reordering: true,

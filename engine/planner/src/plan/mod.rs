@@ -4,6 +4,7 @@
 //! keep the order of a `Sort` beneath them.
 
 mod column_set;
+mod exchange;
 mod fragment;
 mod join;
 mod profile;
@@ -16,7 +17,8 @@ use oribi_types::{Type, Value};
 use serde::{Deserialize, Serialize};
 
 pub use column_set::ColumnSet;
-pub use fragment::{Codegen, Fragment, Settings};
+pub use exchange::{Exchange, ExchangeId, ExchangeKind};
+pub use fragment::{Codegen, Distribution, Fragment, Settings};
 pub use join::{Join, JoinKey, JoinKind, RuntimeFilterId};
 pub use profile::{NodeProfile, Profile};
 pub use scan::{Scan, ScanColumn, ScanField};
@@ -102,6 +104,8 @@ pub enum Node {
         id: SharedId,
         columns: Vec<(usize, Column)>,
     },
+    /// Only [`distribute`](crate::optimize::distribute) adds these, after every other pass.
+    Exchange(Exchange),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -122,6 +126,17 @@ pub struct Aggregate {
     pub calls: Vec<(ColumnId, AggregateCall)>,
     /// Keys of groups that exist even when no row has them: those of empty grouping sets.
     pub standing_groups: Vec<Vec<Value>>,
+    pub phase: Phase,
+}
+
+/// How much of an aggregate one node does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    Whole,
+    /// Gives each call's state in place of its result, and whatever the type of that.
+    Partial,
+    /// Merges such states. They come under the calls' own ids, so the calls' arguments are not read.
+    Final,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -196,6 +211,7 @@ macro_rules! inputs {
             | Node::Aggregate(Aggregate { input, .. })
             | Node::Expand { input, .. }
             | Node::Window(Window { input, .. })
+            | Node::Exchange(Exchange { input, .. })
             | Node::Unnest { input, .. }
             | Node::Sort { input, .. }
             | Node::Limit { input, .. } => vec![input],
@@ -234,6 +250,7 @@ impl Plan {
             Node::With { body, .. } => body.columns(),
             Node::Project { columns, .. } => columns.iter().map(|(id, expr)| column(id, &expr.ty)).collect(),
             Node::Join(join) => join.columns(),
+            Node::Exchange(exchange) => exchange.output(),
             Node::Aggregate(aggregate) => aggregate.columns(),
             Node::Expand { input, columns, .. } => after(input, &mut columns.iter().cloned()),
             Node::Window(Window { input, calls, .. }) => {

@@ -2,7 +2,7 @@
 
 use oribi_functions::{ColumnId, Expr};
 
-use super::{Aggregate, ColumnSet, FrameBound, Join, JoinKind, Node, Plan, Window};
+use super::{Aggregate, ColumnSet, Exchange, ExchangeKind, FrameBound, Join, JoinKind, Node, Plan, Window};
 
 macro_rules! aggregate_exprs {
     ($aggregate:expr, $iter:ident $(, $mutable:tt)?) => {{
@@ -21,6 +21,8 @@ macro_rules! exprs {
         match $node {
             Node::Union { .. } | Node::With { .. } | Node::Recursive { .. } | Node::Shared { .. } => Vec::new(),
             Node::Scan(scan) => scan.filters.$iter().collect(),
+            Node::Exchange(Exchange { kind: ExchangeKind::Shuffle(keys), .. }) => keys.$iter().collect(),
+            Node::Exchange(_) => Vec::new(),
             Node::Values { rows, .. } | Node::Expand { variants: rows, .. } => rows.$iter().flatten().collect(),
             Node::Filter { predicates, .. } => predicates.$iter().collect(),
             Node::Project { columns, .. } => columns.$iter().map(|(_, expr)| expr).collect(),
@@ -116,7 +118,7 @@ impl Plan {
         match &mut self.node {
             Node::Filter { .. } | Node::Sort { .. } | Node::Limit { .. } => Vec::new(),
             Node::Join(Join { kind: JoinKind::Mark { column, .. }, .. }) => vec![column],
-            Node::Join(_) => Vec::new(),
+            Node::Join(_) | Node::Exchange(_) => Vec::new(),
             Node::Scan(scan) => scan.columns.iter_mut().map(|scanned| &mut scanned.column.id).collect(),
             Node::Values { columns, .. } | Node::Expand { columns, .. } => {
                 columns.iter_mut().map(|column| &mut column.id).collect()

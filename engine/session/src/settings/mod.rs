@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oribi_functions::system::split_identifiers;
-use oribi_planner::plan::{self, Codegen};
+use oribi_planner::plan::{self, Codegen, Distribution};
 use oribi_snapshot::Oid;
 use oribi_types::datetime::Zone;
 use oribi_types::text::{DateStyle, IntervalStyle, Style};
@@ -110,6 +110,8 @@ impl Values {
             "oribi.codegen" if text == "always" => self.plan.codegen = Codegen::Always,
             "oribi.codegen" => self.plan.codegen = if on { Codegen::On } else { Codegen::Off },
             "oribi.fixed_scale" => self.fixed_scale = on,
+            "oribi.distribution" if text == "always" => self.plan.distribution = Distribution::Always,
+            "oribi.distribution" => self.plan.distribution = if on { Distribution::On } else { Distribution::Off },
             "oribi.column_cache" => self.plan.column_cache = on,
             "oribi.runtime_filters" => self.plan.runtime_filters = on,
             "oribi.join_reordering" => self.plan.join_reordering = on,

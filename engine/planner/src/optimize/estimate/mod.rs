@@ -259,7 +259,7 @@ impl<'a> Estimator<'a> {
                 }
                 rows
             }
-            Node::Scan(_) | Node::Join(_) => plan.rows,
+            Node::Scan(_) | Node::Join(_) | Node::Exchange(_) => plan.rows,
         }
     }
 

@@ -112,6 +112,7 @@ impl Domain<'_, '_> {
                 Ok(Keyed { plan: Node::Shared { id, columns }.into(), carried, order: Vec::new() })
             }
             Node::Scan(_) => Err(Error::internal("a scan's filter reads an outer query")),
+            Node::Exchange(_) => Err(Error::internal("a plan is spread before it is unnested")),
             Node::Filter { .. }
             | Node::Project { .. }
             | Node::Expand { .. }
