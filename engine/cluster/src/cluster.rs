@@ -18,7 +18,7 @@ use tonic::service::Routes;
 use uuid::Uuid;
 
 use crate::commits::Commits;
-use crate::{Group, Member, Membership, Network, Secret, group};
+use crate::{Group, Member, Membership, Network, Secret, Stages, Writer, group};
 
 const MAX_GROUP_NAME: usize = 63;
 
@@ -37,6 +37,7 @@ pub struct Config {
 pub struct Cluster {
     pub membership: Arc<Membership>,
     pub network: Arc<Network>,
+    pub stages: Arc<Stages>,
     catalog: Arc<Catalog>,
     cost_per_thread: f64,
     /// What goes on until the node leaves.
@@ -51,6 +52,7 @@ impl Cluster {
         storage: Arc<Storage>,
         executor: Arc<Executor>,
         memory: u64,
+        writer: Writer,
     ) -> Result<Arc<Cluster>> {
         let Config { secret, listener, advertise, group, cache_folder, cost_per_thread } = config;
         if !(1..=MAX_GROUP_NAME).contains(&group.len()) {
@@ -61,11 +63,10 @@ impl Cluster {
         let network = Network::new(&secret, catalog.id())?;
         let membership = Membership::new(me, &cache_folder, network.clone(), storage, catalog.clone()).await?;
 
-        let routes = Routes::default();
-
-        network.serve(listener, routes)?;
+        let stages = Stages::new(executor, membership.clone(), network.clone(), writer);
+        network.serve(listener, stages.serve(Routes::default()))?;
         let cost_per_thread = cost_per_thread as f64;
-        Ok(Arc::new(Cluster { membership, network, catalog, cost_per_thread, duties: Mutex::default() }))
+        Ok(Arc::new(Cluster { membership, network, stages, catalog, cost_per_thread, duties: Mutex::default() }))
     }
 
     /// Takes a slot, and returns once the nodes that answer all count this one.
@@ -89,6 +90,7 @@ impl Cluster {
     /// Has the other nodes send no more work here, and waits for what they have sent.
     pub async fn drain(&self) {
         self.membership.drain().await;
+        self.stages.idle().await;
     }
 
     /// Spares the other nodes from waiting for this one, which is about to stop.

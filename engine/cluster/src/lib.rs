@@ -10,8 +10,10 @@ mod commits;
 mod group;
 mod membership;
 mod network;
+mod stage;
 
 pub use cluster::{Cluster, Config};
 pub use group::{DEFAULT_GROUP, Group};
 pub use membership::{Member, Membership, NODES, Node, NodeState};
 pub use network::{Blob, Call, Network, Secret};
+pub use stage::{Dispatch, Distributed, Stages, Writer, is_lost_node};

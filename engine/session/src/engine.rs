@@ -134,7 +134,10 @@ impl Engine {
         let catalog = Catalog::open(lake, storage.clone(), config.warehouse.as_deref()).await?;
         let executor = Arc::new(Executor::new(oribi_exec::Config { threads, memory, spill_folders }, footers.clone())?);
         let cluster = match config.cluster {
-            Some(config) => Some(Cluster::start(config, catalog.clone(), storage, executor.clone(), memory).await?),
+            Some(config) => {
+                let writer = crate::write::writer(executor.clone(), storage.clone());
+                Some(Cluster::start(config, catalog.clone(), storage, executor.clone(), memory, writer).await?)
+            }
             None => None,
         };
         let engine = Arc::new(Engine {

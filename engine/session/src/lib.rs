@@ -27,6 +27,7 @@ mod query;
 mod run;
 mod session;
 mod settings;
+mod spread;
 mod system;
 mod transaction;
 mod write;

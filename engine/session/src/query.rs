@@ -1,7 +1,7 @@
 //! Queries: bound, planned, and then run or explained.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use oribi_planner::bind::{self, BoundQuery, OutputField};
@@ -14,6 +14,7 @@ use crate::facts::Facts;
 use crate::job::{Answer, Job, Outcome, Tag, computed_field};
 use crate::portal::{Binding, Prepared};
 use crate::run::{Run, lone_row};
+use crate::spread::{Spread, spread};
 use crate::system::Names;
 
 /// How often a query starts over because a file changed before its first row.
@@ -104,6 +105,7 @@ pub async fn explain(statement: &Statement, options: &ExplainOptions, job: &mut 
         }
         _ => return Err(Error::unsupported("EXPLAIN of this statement")),
     })?;
+    let mut spread = spread(&fragment, &job.facts, None);
     let mut times = vec![("Planning Time", start.elapsed())];
     let mut profile = None;
     if options.analyze {
@@ -111,26 +113,30 @@ pub async fn explain(statement: &Statement, options: &ExplainOptions, job: &mut 
         let mut run = Run::new(fragment.clone(), job.facts.clone(), true);
         while run.next().await?.is_some() {}
         times.push(("Execution Time", start.elapsed()));
-        profile = run.profile();
+        (profile, spread) = (run.profile(), run.spread().cloned());
     }
-    let mut lines = explain::explain(&fragment, profile.as_ref(), options, job.context.style());
-    if options.summary {
-        add_times(&mut lines, &times, options.format);
+    let shown = spread.as_ref().map_or(&fragment, |spread| &spread.fragment);
+    let mut lines = explain::explain(shown, profile.as_ref(), options, job.context.style());
+    if let Some(Spread { group, .. }) = &spread {
+        let text =
+            format!("{}, {} node{}", group.name, group.members.len(), if group.members.len() == 1 { "" } else { "s" });
+        add_total(&mut lines, options.format, "Group", &text, group.name.as_str().into());
+    }
+    for (label, time) in times.into_iter().filter(|_| options.summary) {
+        let milliseconds = time.as_micros() as f64 / 1e3;
+        add_total(&mut lines, options.format, label, &format!("{milliseconds:.3} ms"), milliseconds.into());
     }
     let rows: Vec<_> = lines.iter().map(|line| vec![line.as_str()]).collect();
     Outcome::text(explain_fields(options), &rows, "EXPLAIN")
 }
 
-fn add_times(lines: &mut Vec<String>, times: &[(&str, Duration)], format: Format) {
-    for (label, time) in times {
-        let milliseconds = time.as_secs_f64() * 1e3;
-        match (format, lines.last_mut()) {
-            // The document is an array of one object, which gains a last member.
-            (Format::Json, Some(document)) => {
-                let end = document[..document.rfind('}').unwrap_or_default()].trim_end().len();
-                document.insert_str(end, &format!(",\n    \"{label}\": {milliseconds:.3}"));
-            }
-            _ => lines.push(format!("{label}: {milliseconds:.3} ms")),
+fn add_total(lines: &mut Vec<String>, format: Format, label: &str, text: &str, json: serde_json::Value) {
+    match (format, lines.last_mut()) {
+        // The document is an array of one object, which gains a last member.
+        (Format::Json, Some(document)) => {
+            let end = document[..document.rfind('}').unwrap_or_default()].trim_end().len();
+            document.insert_str(end, &format!(",\n    \"{label}\": {json}"));
         }
+        _ => lines.push(format!("{label}: {text}")),
     }
 }

@@ -4,52 +4,95 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
+use oribi_cluster::{Dispatch, Distributed, is_lost_node};
 use oribi_exec::Execution;
 use oribi_functions::{ColumnId, Evaluator, Expr};
-use oribi_planner::plan::{Fragment, Node, Plan, Profile};
-use oribi_types::Result;
+use oribi_planner::plan::{Distribution, Fragment, Node, Plan, Profile};
+use oribi_types::{Error, Result, SqlState};
 
 use crate::admission::{Demand, Ticket};
 use crate::facts::Facts;
 use crate::history;
+use crate::spread::{Spread, spread};
+use crate::write::Orders;
+
+/// How many times a query is sent to other nodes before the loss of one fails it.
+const MAX_DISPATCHES: usize = 3;
 
 /// Nothing happens until the first rows are asked for. Dropping it cancels the work.
 pub struct Run {
     fragment: Arc<Fragment>,
     facts: Arc<Facts>,
     timed: bool,
-    started: bool,
-    execution: Option<Execution>,
+    /// If the rows are only to be written, how the workers could do that.
+    orders: Option<Orders>,
+    state: State,
+    /// Where it was last sent, unless it runs on this node alone.
+    spread: Option<Spread>,
+    dispatches: usize,
+    has_given_rows: bool,
     demand: Option<Demand>,
     ticket: Option<Ticket>,
 }
 
+enum State {
+    New,
+    Admitted,
+    Here(Execution),
+    Distributed(Box<Distributed>),
+    Evaluated,
+}
+
 impl Run {
     pub fn new(fragment: Arc<Fragment>, facts: Arc<Facts>, timed: bool) -> Run {
-        Run { fragment, facts, timed, started: false, execution: None, demand: None, ticket: None }
+        let (orders, spread, dispatches, has_given_rows, demand, ticket) = Default::default();
+        Run { fragment, facts, timed, orders, state: State::New, spread, dispatches, has_given_rows, demand, ticket }
+    }
+
+    /// Lets the workers write the rows, if the plan is spread over some. See [`is_written`](Self::is_written).
+    pub fn for_writing(self, orders: Option<Orders>) -> Run {
+        Run { orders, ..self }
+    }
+
+    /// Whether it gives the workers' reports of their files, in place of the rows.
+    pub fn is_written(&self) -> bool {
+        self.spread.as_ref().is_some_and(|spread| spread.writes)
     }
 
     /// The next rows, each column in its type's layout. Cancel-safe.
     pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        if !self.started {
-            if let Some(exprs) = lone_row(&self.fragment.plan, &self.fragment.output).filter(|_| !self.timed) {
-                self.started = true;
-                return evaluate(&exprs, &self.facts).map(Some);
+        let batch = loop {
+            let next = match &mut self.state {
+                State::New
+                    if let Some(exprs) =
+                        lone_row(&self.fragment.plan, &self.fragment.output).filter(|_| !self.timed) =>
+                {
+                    self.state = State::Evaluated;
+                    return evaluate(&exprs, &self.facts).map(Some);
+                }
+                State::New => self.admit().await.map(|()| None),
+                State::Admitted => self.start().await.map(|()| None),
+                State::Here(execution) => execution.next().await.map(Some),
+                State::Distributed(query) => query.next().await.map(Some),
+                State::Evaluated => return Ok(None),
+            };
+            match next {
+                Ok(Some(batch)) => break batch,
+                Ok(None) => {}
+                Err(error) => Box::pin(self.recover(error)).await?,
             }
-            self.start().await?;
-        }
-        let Some(execution) = &mut self.execution else { return Ok(None) };
-        let batch = execution.next().await?;
+        };
+        self.has_given_rows = true;
         if batch.is_none() {
             self.ticket = None;
-            if let Some(demand) = self.demand.take() {
-                self.facts.session.engine.admission.history.record(&demand, execution.profile().peak_memory);
+            if let Some((demand, profile)) = self.demand.take().zip(self.profile()) {
+                self.facts.session.engine.admission.history.record(&demand, profile.peak_memory);
             }
         }
         Ok(batch)
     }
 
-    async fn start(&mut self) -> Result<()> {
+    async fn admit(&mut self) -> Result<()> {
         let (engine, backend) = (&self.facts.session.engine, &self.facts.session.backend);
         self.demand = engine.admission.demand(&self.fragment.plan);
         if let Some(demand) = &self.demand {
@@ -61,11 +104,44 @@ impl Run {
                 *own = Some(own.map_or(limit, |own| own.min(limit)));
             }
         }
-        let timed = self.timed || self.facts.values.get("oribi.profiling") == "on";
-        let execution = engine.executor.execute(self.fragment.clone(), self.facts.context(), timed);
-        let monitor = self.execution.insert(execution).monitor();
-        history::running(&self.facts, &self.fragment, move || monitor.profile());
-        self.started = true;
+        self.state = State::Admitted;
+        Ok(())
+    }
+
+    async fn start(&mut self) -> Result<()> {
+        let (engine, context) = (&self.facts.session.engine, self.facts.context());
+        let is_timed = self.timed || self.facts.values.get("oribi.profiling") == "on";
+        self.spread = spread(&self.fragment, &self.facts, self.orders.as_ref());
+        let (Some(cluster), Some(Spread { fragment, group, writes })) = (&engine.cluster, &self.spread) else {
+            let execution = engine.executor.execute(self.fragment.clone(), context, is_timed);
+            let monitor = execution.monitor();
+            history::running(&self.facts, &self.fragment, move || monitor.profile());
+            self.state = State::Here(execution);
+            return Ok(());
+        };
+        self.dispatches += 1;
+        let write_orders = self.orders.as_ref().filter(|_| *writes).map(Orders::encode).transpose()?;
+        let dispatch = Dispatch { fragment: fragment.clone(), group: group.clone(), context, is_timed, write_orders };
+        let query = Box::pin(cluster.stages.start(dispatch)).await?;
+        history::running(&self.facts, fragment, query.profiler());
+        self.state = State::Distributed(Box::new(query));
+        Ok(())
+    }
+
+    /// Makes ready to start over, if another node is to blame for `error` and no rows are out.
+    async fn recover(&mut self, error: Error) -> Result<()> {
+        let cluster = self.facts.session.engine.cluster.as_ref().filter(|_| !self.has_given_rows);
+        let (Some(cluster), Some(spread)) = (cluster, &self.spread) else { return Err(error) };
+        if matches!(error.state, SqlState::SnapshotTooOld | SqlState::UndefinedFile) {
+            // Either a file has changed, which this node will find too, or its path means something else there.
+            Arc::make_mut(&mut self.fragment).settings.distribution = Distribution::Off;
+        } else if is_lost_node(&error) && self.dispatches < MAX_DISPATCHES {
+            cluster.stages.probe(&spread.group).await;
+        } else {
+            return Err(error);
+        }
+        tracing::warn!(%error, detail = error.detail, "running a distributed query again");
+        self.state = State::Admitted;
         Ok(())
     }
 
@@ -75,8 +151,17 @@ impl Run {
         self.ticket = None;
     }
 
+    pub fn spread(&self) -> Option<&Spread> {
+        self.spread.as_ref()
+    }
+
+    /// Of the plan as it was [spread](Self::spread), if it was.
     pub fn profile(&self) -> Option<Profile> {
-        self.execution.as_ref().map(Execution::profile)
+        match &self.state {
+            State::Here(execution) => Some(execution.profile()),
+            State::Distributed(query) => Some(query.profiler()()),
+            _ => None,
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use oribi_types::{Error, Result, bail, error};
 use super::references::require_sound;
 use super::{constraint, drop, lookup, table};
 use crate::job::Job;
-use crate::write::{self, Constraints, RowValue, Sink};
+use crate::write::{self, Constraints, RowValue, Rules, Sink};
 
 /// What the rows that the table already has need.
 enum Existing {
@@ -39,7 +39,7 @@ pub async fn alter(job: &mut Job<'_>, object: &Object, action: &Alteration) -> R
         Existing::Nothing => Ok(()),
         Existing::Checking => {
             job.transaction.rely_on(Premise { table: altered.oid, partitions: None });
-            let constraints = Constraints::new(job, &altered)?;
+            let constraints = Constraints::new(Rules::new(job, &altered)?, &job.context)?;
             let mut unproven = Table::clone(&*job.names().snapshot.table(&altered)?);
             unproven.columns.iter_mut().for_each(|column| column.nullable = true);
             let mut rows = write::scan(job, Arc::new(unproven), false)?;

@@ -57,12 +57,7 @@ pub async fn create(job: &mut Job<'_>, create: &CreateTable) -> Result<Option<u6
     job.transaction.apply(Change::Create(object.clone()))?;
     let Some(query) = query else { return Ok(None) };
     let mut sink = Sink::new(job, object)?;
-    let types: Vec<_> = query.fields.iter().map(|field| field.ty.clone()).collect();
-    let (mut execution, mut rows) = (job.start(job.plan(query)?), 0);
-    while let Some(batch) = execution.next().await? {
-        rows += batch.num_rows() as u64;
-        sink.write_as(batch.num_rows(), batch.columns(), &types).await?;
-    }
+    let rows = sink.fill(job, query).await? as u64;
     sink.finish(job).await?;
     Ok(Some(rows))
 }

@@ -7,6 +7,7 @@ use oribi_functions::{ColumnId, Context, Evaluator, Expr};
 use oribi_planner::bind;
 use oribi_snapshot::{Check, Column, Managed, Object, Oid};
 use oribi_types::{Error, Result, error};
+use serde::{Deserialize, Serialize};
 
 use crate::ddl::Within;
 use crate::job::Job;
@@ -14,11 +15,19 @@ use crate::job::Job;
 /// An expression over a row, whose columns are numbered by position.
 pub struct RowValue(Evaluator);
 
-pub struct Constraints {
+/// A table's constraints, bound.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rules {
     table: String,
     /// The position and name of each column that is `NOT NULL`.
     required: Vec<(usize, String)>,
-    checks: Vec<(String, RowValue)>,
+    checks: Vec<(String, Expr)>,
+}
+
+/// [`Rules`], ready to be applied.
+pub struct Constraints {
+    rules: Rules,
+    conditions: Vec<RowValue>,
 }
 
 /// An error, with the row of the batch that caused it where that is known.
@@ -55,25 +64,33 @@ pub fn default_of(job: &Job, table: Oid, column: &Column) -> Result<Option<Expr>
     bind::Row::empty(&catalog, &job.context).default(column)
 }
 
-impl Constraints {
-    pub fn new(job: &Job, object: &Object) -> Result<Constraints> {
+impl Rules {
+    pub fn new(job: &Job, object: &Object) -> Result<Rules> {
         let (mut required, mut checks) = (Vec::new(), Vec::new());
         if let Some(table) = object.as_managed() {
             let columns = table.columns.iter().enumerate().filter(|(_, column)| !column.nullable);
             required.extend(columns.map(|(index, column)| (index, column.name.clone())));
             for check in &table.checks {
-                checks.push((
-                    check.name.clone(),
-                    RowValue::new(&condition(job, object.oid, table, check)?, &job.context)?,
-                ));
+                checks.push((check.name.clone(), condition(job, object.oid, table, check)?));
             }
         }
-        Ok(Constraints { table: object.name.clone(), required, checks })
+        Ok(Rules { table: object.name.clone(), required, checks })
+    }
+
+    pub fn asks_session(&self) -> bool {
+        self.checks.iter().any(|(_, condition)| condition.asks_session())
+    }
+}
+
+impl Constraints {
+    pub fn new(rules: Rules, context: &Arc<dyn Context>) -> Result<Constraints> {
+        let conditions = rules.checks.iter().map(|(_, condition)| RowValue::new(condition, context));
+        Ok(Constraints { conditions: conditions.collect::<Result<_>>()?, rules })
     }
 
     pub fn check(&self, rows: usize, columns: &[ArrayRef]) -> Result<(), Violation> {
-        let table = &self.table;
-        for (index, name) in self.required.iter().filter(|(index, _)| columns[*index].null_count() > 0) {
+        let Rules { table, required, checks } = &self.rules;
+        for (index, name) in required.iter().filter(|(index, _)| columns[*index].null_count() > 0) {
             if let row @ Some(_) = (0..rows).find(|&row| columns[*index].is_null(row)) {
                 let error = error!(
                     NotNullViolation,
@@ -82,7 +99,7 @@ impl Constraints {
                 return Err(Violation { row, error });
             }
         }
-        for (name, condition) in &self.checks {
+        for ((name, _), condition) in checks.iter().zip(&self.conditions) {
             if let row @ Some(_) =
                 condition.of(rows, columns)?.as_boolean().iter().position(|holds| holds == Some(false))
             {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use oribi_catalog::{Transaction, new_part_id};
+use oribi_exec::Executor;
 use oribi_exec::write::{ParquetWriter, Written};
 use oribi_snapshot::{Change, ColumnStatistics, Managed, Oid, Part, PartId, PartRows, StoredFile};
+use oribi_storage::Storage;
 use oribi_types::text::{self, Style};
 use oribi_types::{Error, Result, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-use crate::engine::Engine;
 
 /// Small enough that rewriting one for an `UPDATE` is quick, and large enough that there are few.
 pub const FILE_BYTES: u64 = 128 << 20;
@@ -17,14 +17,18 @@ pub const FILE_BYTES: u64 = 128 << 20;
 const MAX_FOLDER_NAME: usize = 200;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
+pub fn folder_url(transaction: &Transaction, oid: Oid) -> Result<String> {
+    Ok(transaction.snapshot().url(&transaction.folder(oid)?))
+}
+
 /// Writes new files into the table's folder, and in it into Hive-style folders for their partitions.
 pub fn writer<'a>(
-    engine: &'a Engine,
-    transaction: &Transaction,
-    oid: Oid,
+    executor: &'a Executor,
+    storage: &'a Storage,
+    folder_url: &str,
     table: &Managed,
 ) -> Result<ParquetWriter<'a>> {
-    let folder = transaction.snapshot().url(&transaction.folder(oid)?);
+    let folder = folder_url.to_owned();
     let keys: Vec<_> = table.partition_columns().into_iter().map(|index| table.columns[index].clone()).collect();
     let naming = move |partition: &[Value]| {
         let mut url = folder.clone();
@@ -38,7 +42,7 @@ pub fn writer<'a>(
         }
         format!("{url}/{}.parquet", new_part_id())
     };
-    ParquetWriter::new(&engine.executor, engine.footers.storage(), &table.table_columns(), FILE_BYTES, Box::new(naming))
+    ParquetWriter::new(executor, storage, &table.table_columns(), FILE_BYTES, Box::new(naming))
 }
 
 /// The change that makes written files part of their table.

@@ -74,7 +74,8 @@ async fn move_to_file(engine: &Engine, transaction: &mut Transaction, oid: Oid, 
     let TableData::Files(files) = snapshot.table_of(object, &parts).data else { return Ok(()) };
     let column = |(index, ty)| from_values(&ty, files.inline.iter().map(|row: &Vec<Value>| &row[index]));
     let columns: Vec<_> = table.types().into_iter().enumerate().map(column).collect();
-    let mut writer = files::writer(engine, transaction, oid, table)?;
+    let mut writer =
+        files::writer(&engine.executor, engine.footers.storage(), &files::folder_url(transaction, oid)?, table)?;
     writer.write(files.inline.len(), &columns).await?;
     let addition = files::addition(transaction, oid, table, writer.finish().await?)?;
     transaction.apply(Change::RemoveParts { table: oid, parts: parts.iter().map(|part| part.id).collect() })?;

@@ -8,8 +8,10 @@ mod constraints;
 pub mod copy;
 mod files;
 mod inline;
+mod remote;
 mod removal;
 mod sink;
+mod target;
 mod unique;
 
 use std::collections::HashSet;
@@ -24,9 +26,10 @@ use oribi_planner::sql::write::{Action, Write};
 use oribi_snapshot::{Change, Namespace, Object, Oid, Premise, Table};
 use oribi_types::{Result, SqlState, Type, Value, bail, error};
 
-pub use self::constraints::{Constraints, RowValue, default_of};
+pub use self::constraints::{Constraints, RowValue, Rules, default_of};
 pub use self::files::FILE_BYTES;
 pub use self::inline::settle;
+pub use self::remote::{Orders, writer};
 use self::removal::{Removal, select};
 pub use self::sink::Sink;
 pub use self::unique::require_unique;
@@ -90,13 +93,33 @@ async fn execute(
     table: Arc<Object>,
     bound: BoundWrite,
 ) -> Result<(usize, Vec<RecordBatch>)> {
-    let BoundWrite { query, layout } = bound;
-    let types: Vec<_> = query.fields[layout.values.clone()].iter().map(|field| field.ty.clone()).collect();
-    let mut removal = layout.places.then(|| Removal::new(job.names().snapshot, table.clone()));
-    let (mut sink, mut execution) = (Sink::new(job, table)?, job.start(job.plan(query)?));
+    let mut sink = Sink::new(job, table.clone())?;
     if let Action::Update { assignments, .. } = action {
         sink.changes_only(&assignments.iter().map(|assignment| assignment.column.name.as_str()).collect::<Vec<_>>());
     }
+    let only_adds = !bound.layout.places && bound.layout.adds.is_none() && bound.layout.returning.is_empty();
+    let changed = match only_adds {
+        true => (sink.fill(job, bound.query).await?, Vec::new()),
+        false => change_rows(job, action, table, bound, &mut sink).await?,
+    };
+    match action {
+        Action::Insert { overwrite: true, .. } => sink.overwrite(job).await?,
+        _ => sink.finish(job).await?,
+    }
+    Ok(changed)
+}
+
+/// As [`execute`], for a statement that removes rows, picks among new ones or returns some.
+async fn change_rows(
+    job: &mut Job<'_>,
+    action: &Action,
+    table: Arc<Object>,
+    BoundWrite { query, layout }: BoundWrite,
+    sink: &mut Sink<'_>,
+) -> Result<(usize, Vec<RecordBatch>)> {
+    let types: Vec<_> = query.fields[layout.values.clone()].iter().map(|field| field.ty.clone()).collect();
+    let mut removal = layout.places.then(|| Removal::new(job.names().snapshot, table));
+    let mut execution = job.start(job.plan(query)?);
     let (mut count, mut returned, mut returned_bytes) = (0, Vec::new(), 0);
     while let Some(mut batch) = execution.next().await? {
         if let Some(removal) = &mut removal {
@@ -126,11 +149,7 @@ async fn execute(
     }
     drop(execution);
     if let Some(removal) = removal {
-        removal.finish(job, &mut sink).await?;
-    }
-    match action {
-        Action::Insert { overwrite: true, .. } => sink.overwrite(job).await?,
-        _ => sink.finish(job).await?,
+        removal.finish(job, sink).await?;
     }
     Ok((count, returned))
 }

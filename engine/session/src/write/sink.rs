@@ -3,26 +3,25 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use arrow::compute::kernels::cmp::distinct;
-use oribi_exec::write::{ParquetWriter, weight};
-use oribi_functions::{ColumnId, Context, cast, comparable};
-use oribi_planner::bind::Row;
-use oribi_snapshot::{Change, Column, Managed, Object, Oid, Unique};
-use oribi_types::{Error, Result, Type, Value, error};
+use arrow::array::{ArrayRef, AsArray};
+use oribi_exec::write::{ParquetWriter, Written, weight};
+use oribi_planner::bind::BoundQuery;
+use oribi_snapshot::{Change, Object, Oid, Unique};
+use oribi_types::{Result, Type, Value};
 
-use super::constraints::{Constraints, RowValue, Violation};
+use super::constraints::Violation;
+use super::remote::{self, Orders};
+use super::target::{Gate, Target};
 use super::{files, inline, require_unique};
 use crate::job::Job;
 
 pub struct Sink<'a> {
     oid: Oid,
-    table: Managed,
-    constraints: Constraints,
-    /// For each column whose declared type rounds its values.
-    rounding: Vec<(usize, RowValue)>,
-    context: Arc<dyn Context>,
+    target: Target,
+    gate: Gate,
     writer: ParquetWriter<'a>,
+    /// The files that workers have written.
+    elsewhere: Vec<Written>,
     /// All the rows so far, for as long as they could stay inline.
     few: Option<Few>,
     /// The keys that new rows could repeat.
@@ -41,48 +40,62 @@ impl<'a> Sink<'a> {
     pub fn new(job: &Job<'a>, object: Arc<Object>) -> Result<Sink<'a>> {
         let sink = Sink::for_files(job, object)?;
         // A scan takes a partition's values from its file.
-        let may_inline = sink.table.partitioning.is_empty() && job.facts.values.get("oribi.inline_rows") == "on";
+        let may_inline = sink.target.table.partitioning.is_empty() && job.facts.values.get("oribi.inline_rows") == "on";
         Ok(Sink { few: may_inline.then(Few::default), ..sink })
     }
 
     /// A sink that keeps no row inline.
     pub fn for_files(job: &Job<'a>, object: Arc<Object>) -> Result<Sink<'a>> {
-        let table = object.as_managed().ok_or_else(|| Error::internal("a write to what is not a managed table"))?;
-        let mut rounding = Vec::new();
-        for (index, column) in table.columns.iter().enumerate().filter(|(_, column)| column.rounding.is_some()) {
-            let value = oribi_functions::Column { id: ColumnId(index as u32), ty: column.ty.clone() }.expr();
-            let rounded = Row::empty(&job.catalog(), &job.context).rounded(value, column)?;
-            rounding.push((index, RowValue::new(&rounded, &job.context)?));
-        }
+        let target = Target::new(job, &object)?;
         Ok(Sink {
-            rounding,
             oid: object.oid,
-            table: table.clone(),
-            constraints: Constraints::new(job, &object)?,
-            context: job.context.clone(),
-            writer: files::writer(job.engine, job.transaction, object.oid, table)?,
+            gate: target.gate(&job.context)?,
+            writer: files::writer(
+                &job.engine.executor,
+                job.engine.footers.storage(),
+                &target.folder_url,
+                &target.table,
+            )?,
+            elsewhere: Vec::new(),
             few: None,
-            uniques: table.uniques.clone(),
+            uniques: target.table.uniques.clone(),
             has_new_rows: false,
+            target,
         })
     }
 
     /// Says that each new row replaces one that differs only in these columns.
     pub fn changes_only(&mut self, columns: &[&str]) {
-        self.uniques.retain(|unique| self.table.names(&unique.columns).any(|name| columns.contains(&name)));
+        self.uniques.retain(|unique| self.target.table.names(&unique.columns).any(|name| columns.contains(&name)));
     }
 
     /// Adds new rows, whose columns have `types`.
     pub async fn write_as(&mut self, rows: usize, columns: &[ArrayRef], types: &[Type]) -> Result<(), Violation> {
-        let stored = |((array, ty), column)| self.stored(array, ty, column);
-        let mut columns: Vec<_> =
-            columns.iter().zip(types).zip(&self.table.columns).map(stored).collect::<Result<_, _>>()?;
-        for (index, rounded) in &self.rounding {
-            columns[*index] = rounded.of(rows, &columns)?;
-        }
-        self.constraints.check(rows, &columns)?;
+        let columns = self.gate.admit(rows, columns, types)?;
         self.has_new_rows |= rows > 0;
         Ok(self.keep(rows, &columns).await?)
+    }
+
+    /// Adds all the rows of a query, and gives their number. In a cluster each worker may write its own.
+    pub async fn fill(&mut self, job: &Job<'_>, query: BoundQuery) -> Result<usize> {
+        let types: Vec<_> = query.fields.iter().map(|field| field.ty.clone()).collect();
+        let is_shared = job.engine.cluster.is_some() && !job.names().snapshot.is_temporary(self.oid);
+        let orders = (is_shared && !self.target.asks_session(&types))
+            .then(|| Orders { target: self.target.clone(), types: types.clone() });
+        let (mut run, mut rows) = (job.start(job.plan(query)?).for_writing(orders), 0);
+        while let Some(batch) = run.next().await? {
+            if !run.is_written() {
+                rows += batch.num_rows();
+                self.write_as(batch.num_rows(), batch.columns(), &types).await?;
+                continue;
+            }
+            for report in batch.column(0).as_binary_view().iter().flatten() {
+                let written = self.elsewhere.push_mut(remote::decode_report(report)?);
+                rows += written.files.iter().map(|file| file.rows as usize).sum::<usize>();
+            }
+            (self.few, self.has_new_rows) = (None, rows > 0);
+        }
+        Ok(rows)
     }
 
     /// Adds rows that the table already had.
@@ -111,7 +124,7 @@ impl<'a> Sink<'a> {
 
     /// Replaces the partitions that were written, which for an unpartitioned table is all of it.
     pub async fn overwrite(self, job: &mut Job<'_>) -> Result<()> {
-        let (table, uniques, is_partitioned) = (self.oid, self.at_risk(), !self.table.partitioning.is_empty());
+        let (table, uniques, is_partitioned) = (self.oid, self.at_risk(), !self.target.table.partitioning.is_empty());
         let addition = self.addition(job).await?;
         let mut partitions = HashSet::new();
         if let Change::AddParts { parts, .. } = &addition {
@@ -127,33 +140,13 @@ impl<'a> Sink<'a> {
 
     async fn addition(self, job: &Job<'_>) -> Result<Change> {
         let Some(few) = self.few else {
-            return files::addition(job.transaction, self.oid, &self.table, self.writer.finish().await?);
+            let written = self.elsewhere.into_iter().fold(self.writer.finish().await?, Written::and);
+            return files::addition(job.transaction, self.oid, &self.target.table, written);
         };
         let mut rows = Vec::new();
-        few.batches.iter().for_each(|(count, columns)| inline::append(&mut rows, &self.table, *count, columns));
+        few.batches.iter().for_each(|(count, columns)| inline::append(&mut rows, &self.target.table, *count, columns));
         let parts = if rows.is_empty() { Vec::new() } else { vec![inline::part(rows)] };
         Ok(Change::AddParts { table: self.oid, parts, statistics: Vec::new() })
-    }
-
-    fn stored(&self, array: &ArrayRef, ty: &Type, column: &Column) -> Result<ArrayRef, Violation> {
-        if *ty == column.ty {
-            return Ok(array.clone());
-        }
-        let stored = cast(array, ty, &column.ty, false, &self.context)?;
-        if column.inferred_scale && *ty == Type::Numeric {
-            let kept = comparable(&cast(&stored, &column.ty, ty, false, &self.context)?, ty)?;
-            let rounded = distinct(&kept, &comparable(array, ty)?).map_err(Error::from)?;
-            if let row @ Some(_) = rounded.values().set_indices().next() {
-                let error = error!(
-                    NumericValueOutOfRange,
-                    "column \"{}\" of type {} would round a value", column.name, column.ty
-                )
-                .with_detail("It took its scale from the query that created its table.")
-                .with_hint("Give it the type that it should have with ALTER TABLE ... ALTER COLUMN ... TYPE.");
-                return Err(Violation { row, error });
-            }
-        }
-        Ok(stored)
     }
 }
 
