@@ -4,6 +4,7 @@ mod contender;
 mod estimates;
 mod load;
 mod measure;
+mod nodes;
 mod report;
 mod writes;
 
@@ -55,6 +56,9 @@ struct Options {
     /// Also measure queries a second with this many clients at once.
     #[arg(long, conflicts_with = "fresh")]
     clients: Option<usize>,
+    /// Time clusters of these sizes beside one node, in place of other engines. --threads is then for each node.
+    #[arg(long, value_delimiter = ',', conflicts_with_all = ["fresh", "clients"])]
+    nodes: Vec<usize>,
     /// Also write every time to this CSV file.
     #[arg(long)]
     csv: Option<PathBuf>,
@@ -107,6 +111,10 @@ fn main() -> Result<()> {
             continue;
         }
         println!("\n{name} at scale {}: {method}", options.scale);
+        if !options.nodes.is_empty() {
+            nodes::run(&lake, &queries, &options.nodes, &method)?;
+            continue;
+        }
         let measure = |contender| measure(contender, &lake, &queries, &method);
         let measurements = contenders.iter().map(measure).collect::<Result<Vec<_>>>()?;
         let report = Report { queries: &queries, measurements: &measurements };

@@ -67,7 +67,7 @@ pub fn measure<'a>(
     Ok(measurement)
 }
 
-fn fastest(runs: usize, mut run: impl FnMut() -> Result<Rows>) -> Result<Rows> {
+pub fn fastest(runs: usize, mut run: impl FnMut() -> Result<Rows>) -> Result<Rows> {
     let runs = (0..runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
     runs.into_iter().min_by_key(|rows| rows.elapsed).context("there were no runs")
 }
