@@ -35,9 +35,11 @@ pub async fn run(options: ServerOptions, locations: Vec<String>, sample_query: O
     let mut interrupt = signal(SignalKind::interrupt())?;
     let greeting = greeting(listener.local_addr()?, http_listener.local_addr()?, &password, sample_query);
     let authenticator = Authenticator::new(&password.text, &tls.certificates).context("cannot use --tls-cert")?;
+    let authenticator = Arc::new(authenticator);
+    let site = http::Site::new(engine.clone(), authenticator.clone(), &options);
     let server = Server::new(engine.clone(), tls.acceptor, authenticator, &options);
     tokio::spawn(reload(signal(SignalKind::hangup())?, engine.clone()));
-    tokio::spawn(http::serve(http_listener, engine.clone()));
+    tokio::spawn(site.serve(http_listener, tls.https));
     // It keeps accepting while it drains: cancel requests still count, and logins are told why they fail.
     tokio::spawn(Arc::new(server).accept(listener));
     // Nobody reading the greeting is no reason not to serve.

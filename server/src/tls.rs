@@ -12,6 +12,7 @@ use pgwire::tokio::tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyD
 
 pub struct Tls {
     pub acceptor: TlsAcceptor,
+    pub https: TlsAcceptor,
     /// The chain as PEM, which SCRAM binds a login to.
     pub certificates: Vec<u8>,
 }
@@ -29,11 +30,15 @@ pub fn load(certificate: Option<&Path>, key: Option<&Path>) -> Result<Tls> {
     let chain = CertificateDer::pem_slice_iter(&certificates).collect::<Result<_, _>>();
     let chain = chain.context("--tls-cert is not a PEM certificate chain")?;
     let key = PrivateKeyDer::from_pem_slice(&key).context("--tls-key is not an unencrypted PEM private key")?;
-    let mut config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
+    let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)
         .context("cannot use --tls-cert with --tls-key")?;
-    config.alpn_protocols = vec![b"postgresql".to_vec()];
-    Ok(Tls { acceptor: TlsAcceptor::from(Arc::new(config)), certificates })
+    let acceptor = |protocol: &str| {
+        let mut config = config.clone();
+        config.alpn_protocols = vec![protocol.into()];
+        TlsAcceptor::from(Arc::new(config))
+    };
+    Ok(Tls { acceptor: acceptor("postgresql"), https: acceptor("http/1.1"), certificates })
 }

@@ -134,9 +134,15 @@ pub struct ServerOptions {
     /// The address for PostgreSQL's protocol
     #[arg(long, env = "ORIBI_LISTEN", value_name = "ADDR", default_value = DEFAULT_LISTEN)]
     pub listen: String,
-    /// The address for /health and /metrics
+    /// The address for the web console, /health and /metrics
     #[arg(long, env = "ORIBI_HTTP", value_name = "ADDR", default_value = DEFAULT_HTTP)]
     pub http: String,
+    /// A name under which the console may be opened without TLS, besides localhost and addresses; may be repeated
+    #[arg(long, env = "ORIBI_HTTP_HOST", value_name = "NAME")]
+    pub http_host: Vec<String>,
+    /// Seconds that a login to the console lasts
+    #[arg(long, env = "ORIBI_CONSOLE_TIMEOUT", value_name = "SECONDS", default_value = "43200", value_parser = seconds)]
+    pub console_timeout: Duration,
     /// Where the catalog and written tables are kept
     #[arg(long, env = "ORIBI_WAREHOUSE", value_name = "URL", default_value = "./oribi-warehouse")]
     pub warehouse: String,
@@ -194,6 +200,15 @@ pub enum RequireTls {
     Remote,
     All,
     None,
+}
+
+impl RequireTls {
+    pub fn applies_to(self, client: std::net::SocketAddr) -> bool {
+        match self {
+            RequireTls::Remote => !client.ip().to_canonical().is_loopback(),
+            policy => policy == RequireTls::All,
+        }
+    }
 }
 
 #[derive(Args)]

@@ -3,25 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
-use oribi_session::{Engine, Login, SUPERUSER, Session, Severity};
+use oribi_session::{Login, Session, Severity};
 use oribi_types::{Error, Result, bail, error};
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramSecret, ScramServerAuth, gen_salted_password};
-use pgwire::api::auth::sasl::{SCRAM_SHA_256_METHOD, SCRAM_SHA_256_PLUS_METHOD};
-use pgwire::error::PgWireError;
-use pgwire::messages::startup::{
-    Authentication, BackendKeyData, NegotiateProtocolVersion, PasswordMessageFamily, SecretKey, Startup,
-};
+use pgwire::messages::startup::{Authentication, BackendKeyData, NegotiateProtocolVersion, SecretKey, Startup};
 use pgwire::messages::{PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend, ProtocolVersion};
 use pgwire::tokio::server::negotiate_tls;
-use sha2::{Digest, Sha256};
 use tokio::net::TcpStream;
 
 use super::Server;
 use super::responder::Responder;
 use super::socket::{Received, Socket};
-use crate::cli::options::RequireTls;
-
-const SALT_BYTES: usize = 16;
 
 /// Gives `None` for a cancel request, and for a client that was refused or was too slow.
 pub async fn accept(server: &Server, stream: TcpStream) -> Option<(Socket, Session)> {
@@ -33,9 +24,7 @@ pub async fn accept(server: &Server, stream: TcpStream) -> Option<(Socket, Sessi
             Ok(Some(session)) => return Some((socket, session)),
             Ok(None) => {}
             Err(error) => {
-                if error.state.code().starts_with("28") {
-                    tracing::warn!(%address, error = ?error.message, "refused a login");
-                }
+                log_refusal(address, &error);
                 Responder(&socket).error(Severity::Fatal, &error);
             }
         }
@@ -57,11 +46,7 @@ async fn start(server: &Server, socket: &Socket, address: SocketAddr) -> Result<
         _ => bail!(ProtocolViolation, "expected a startup message"),
     };
     let login = login(negotiate_version(socket, startup)?, address, socket.is_encrypted())?;
-    let needs_tls = match server.require_tls {
-        RequireTls::Remote => !address.ip().to_canonical().is_loopback(),
-        policy => policy == RequireTls::All,
-    };
-    if needs_tls && !login.encrypted {
+    if server.require_tls.applies_to(address) && !login.encrypted {
         let error = error!(InvalidAuthorizationSpecification, "this server requires TLS from {}", address.ip());
         return Err(error.with_hint("Connect with sslmode=require, or see the server's --require-tls."));
     }
@@ -131,70 +116,9 @@ fn option_settings(options: &str) -> Result<Vec<(String, String)>> {
     Ok(settings)
 }
 
-pub struct Authenticator {
-    scram: ScramServerAuth,
-    /// Derives a steady salt for each name without a stored one, so that a stranger cannot tell which roles exist.
-    salt_key: [u8; 32],
-    salted_superuser_password: Vec<u8>,
-}
-
-impl Authenticator {
-    pub fn new(superuser_password: &str, certificates: &[u8]) -> Result<Self, PgWireError> {
-        let mut scram = ScramServerAuth::new();
-        scram.configure_certificate(certificates)?;
-        let salt_key = rand::random();
-        let salted = gen_salted_password(superuser_password, &salt(&salt_key, SUPERUSER), SCRAM_ITERATIONS)?;
-        Ok(Authenticator { scram, salt_key, salted_superuser_password: salted })
-    }
-
-    async fn authenticate(&self, socket: &Socket, engine: &Engine, user: &str) -> Result<()> {
-        let refuse = |cause| match cause {
-            PgWireError::InvalidPassword(_) => {
-                error!(InvalidPassword, "password authentication failed for user \"{user}\"")
-            }
-            cause => error!(ProtocolViolation, "malformed SCRAM message: {cause}"),
-        };
-        let mut scram = self.scram.clone();
-        scram.set_channel_binding_supported(socket.is_encrypted());
-        let bound = scram.supports_channel_binding().then_some(SCRAM_SHA_256_PLUS_METHOD);
-        let methods: Vec<_> = bound.into_iter().chain([SCRAM_SHA_256_METHOD]).map(str::to_owned).collect();
-
-        let first = ask(socket, Authentication::SASL(methods.clone())).await?;
-        let first = first.into_sasl_initial_response().map_err(refuse)?;
-        if !methods.contains(&first.auth_method) {
-            bail!(ProtocolViolation, "client selected an invalid SASL authentication mechanism");
-        }
-        let secret = self.secret(engine, user).await?;
-        let (challenge, scram) =
-            scram.on_client_first_message_with_secret(&first.data.unwrap_or_default(), secret).map_err(refuse)?;
-        let proof = ask(socket, Authentication::SASLContinue(challenge.into())).await?;
-        let proof = proof.into_sasl_response().map_err(refuse)?;
-        let signature = scram.on_client_final_message(&proof.data).map_err(refuse)?;
-        socket.send(Backend::Authentication(Authentication::SASLFinal(signature.into())));
-        Ok(())
-    }
-
-    async fn secret(&self, engine: &Engine, user: &str) -> Result<ScramSecret> {
-        let salted_password = match engine.verifier(user).await? {
-            _ if user == SUPERUSER => self.salted_superuser_password.clone(),
-            Some(oribi_session::Verifier { salt, iterations, stored_key, server_key }) => {
-                return Ok(ScramSecret::Verifier { salt, iterations, stored_key, server_key });
-            }
-            None => rand::random::<[u8; 32]>().to_vec(),
-        };
-        Ok(ScramSecret::verifier_from_salted_password(salt(&self.salt_key, user), salted_password, SCRAM_ITERATIONS))
-    }
-}
-
-fn salt(key: &[u8; 32], user: &str) -> Vec<u8> {
-    Sha256::new().chain_update(key).chain_update(user).finalize()[..SALT_BYTES].to_vec()
-}
-
-async fn ask(socket: &Socket, request: Authentication) -> Result<PasswordMessageFamily> {
-    socket.send(Backend::Authentication(request));
-    socket.flush().await?;
-    match socket.receive().await? {
-        Received::Message(Frontend::PasswordMessageFamily(answer)) => Ok(answer),
-        _ => bail!(ProtocolViolation, "expected a SASL response"),
+/// Logs an error that says that a client is not who it claims, or may not log in.
+pub fn log_refusal(address: SocketAddr, error: &Error) {
+    if error.state.code().starts_with("28") {
+        tracing::warn!(%address, error = ?error.message, "refused a login");
     }
 }

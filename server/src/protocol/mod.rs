@@ -4,6 +4,7 @@
 //! Each connection has a thread with its own event loop. A request wakes that thread directly, and
 //! however long it then plans or encodes, no other connection, login or scrape waits for it.
 
+mod authenticator;
 mod connection;
 mod login;
 mod responder;
@@ -19,18 +20,20 @@ use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use crate::cli::options::{RequireTls, ServerOptions};
-pub use login::Authenticator;
+pub use authenticator::{Authenticator, Credential};
+pub use login::log_refusal;
+pub use socket::lost;
 
 /// Sockets allowed beyond `--max-connections`, for those that are logging in or cancelling.
 const SPARE_SOCKETS: usize = 256;
 /// The pause after a failed `accept`, which is most often a lack of file descriptors.
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+pub const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub struct Server {
     engine: Arc<Engine>,
     tls: TlsAcceptor,
     require_tls: RequireTls,
-    authenticator: Authenticator,
+    authenticator: Arc<Authenticator>,
     max_message: usize,
     login_timeout: Duration,
     sockets: Arc<Semaphore>,
@@ -39,7 +42,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(engine: Arc<Engine>, tls: TlsAcceptor, authenticator: Authenticator, options: &ServerOptions) -> Self {
+    pub fn new(engine: Arc<Engine>, tls: TlsAcceptor, authenticator: Arc<Authenticator>, options: &ServerOptions) -> Self {
         let sockets = options.max_connections.get().saturating_add(SPARE_SOCKETS).min(Semaphore::MAX_PERMITS);
         Server {
             engine,

@@ -13,7 +13,7 @@ use oribi_types::text::Style;
 use oribi_types::{Error, Result, SqlState};
 use parking_lot::Mutex;
 
-use super::text::{HIDDEN, shown, shown_error};
+use super::text::{shown, shown_error};
 use crate::backend::{self, Backend};
 use crate::metrics::{METRICS, Raised};
 
@@ -179,7 +179,7 @@ impl Record {
         };
         match outcome {
             Ok(tag) => status.rows = tag.and_then(|tag| tag.rsplit(' ').next()?.parse().ok()).or(status.rows),
-            Err(error) => status.error = Some((error.state, shown_error(error, self.text.ends_with(HIDDEN)).into())),
+            Err(error) => status.error = Some((error.state, shown_error(error, &self.text).into())),
         }
         status.clone()
     }

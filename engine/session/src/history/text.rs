@@ -11,7 +11,7 @@ const MAX_ERROR_BYTES: usize = 2 * 1024;
 
 /// What a secret follows, in PostgreSQL's grammar and in others that people try by mistake.
 const CUES: [&str; 2] = ["password", "identified"];
-pub const HIDDEN: &str = " <hidden>";
+const HIDDEN: &str = " <hidden>";
 
 /// A text that sets a password is cut where that begins. So is one that may: a mistyped one holds a real password too.
 pub fn shown(sql: &str) -> Cow<'_, str> {
@@ -22,8 +22,9 @@ pub fn shown(sql: &str) -> Cow<'_, str> {
     }
 }
 
-/// A syntax error quotes the text at which it arose, which in a text that `was_cut` may be the password.
-pub fn shown_error(error: &Error, was_cut: bool) -> &str {
+/// A syntax error quotes the text at which it arose, which may be a password if not all of that text is `shown`.
+pub fn shown_error<'a>(error: &'a Error, shown: &str) -> &'a str {
+    let was_cut = shown.ends_with(HIDDEN) || shown.len() + char::MAX.len_utf8() > MAX_SQL_BYTES;
     if was_cut && error.state == SqlState::SyntaxError {
         return "syntax error";
     }
