@@ -104,6 +104,9 @@ setup_clients() {
     command -v npm >/dev/null || install_packages nodejs npm
     install_requirements sql-tests/clients/requirements-drivers.txt --no-compile
     install_requirements sql-tests/clients/requirements-dbt.txt --no-compile --no-warn-conflicts --upgrade --target "$VENV/dbt"
+    install_requirements sql-tests/console/requirements-browser.txt --no-compile
+    # Ubuntu has Chromium only as a snap. Without one, the console's test in a browser is skipped.
+    if ! command -v chromium >/dev/null && grep -qx ID=debian /etc/os-release; then install_packages chromium; fi
     [[ -d $VENV/node/node_modules/pg-cursor ]] || npm install --silent --prefix "$VENV/node" pg@8.23.1 pg-cursor@2.22.1
 }
 

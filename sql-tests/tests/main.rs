@@ -4,6 +4,7 @@ mod binding;
 mod clients;
 mod cluster;
 mod conformance;
+mod console;
 mod generated;
 mod lake;
 mod neighbours;
@@ -56,6 +57,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(server::trials());
         trials.extend(shipping::trials());
         trials.extend(conformance::trials(&options));
+        trials.extend(console::trials());
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
         trials.extend(neighbours::trials());

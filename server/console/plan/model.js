@@ -9,6 +9,7 @@ const PLACED = new Set([
   "Unfiltered Rows",
   "Actual Rows",
   "Actual Time",
+  "Actual Loops",
 ]);
 /** What best tells an operator from others of its kind, in order of preference. */
 const TELLING = [
@@ -56,7 +57,8 @@ function describe(node, isLive) {
   const filters = (arrow) => [...new Set(node["Runtime Filters"]?.match(new RegExp(`RF\\d+(?= ${arrow} )`, "g")))];
   const error = Math.max(rows, 1) / Math.max(estimate, 1);
   // While a query runs, too few rows may only mean that the rest are still to come.
-  const isFarOff = Math.max(rows, estimate) > FEW_ROWS && (error >= FAR_OFF || (!isLive && error <= 1 / FAR_OFF));
+  const isComplete = !isLive && node["Actual Loops"] !== 0;
+  const isFarOff = Math.max(rows, estimate) > FEW_ROWS && (error >= FAR_OFF || (isComplete && error <= 1 / FAR_OFF));
   return {
     type: node["Node Type"],
     relation: node["Relation Name"],
@@ -70,5 +72,6 @@ function describe(node, isLive) {
     rows,
     estimate,
     isFarOff,
+    wasSkipped: !isLive && !isComplete,
   };
 }

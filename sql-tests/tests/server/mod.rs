@@ -3,6 +3,7 @@
 mod admission;
 mod command_line;
 mod lifecycle;
+mod monitoring;
 
 use std::process::Command;
 use std::thread::{self, JoinHandle};
@@ -12,11 +13,11 @@ use anyhow::{Result, ensure};
 use oribi_sql_tests::{Client, Server, Trial, output_of};
 
 /// Runs until it is stopped, on one thread.
-const ENDLESS: &str = "SELECT sum(n) FROM generate_series(1, 1000000000000000) n";
+pub const ENDLESS: &str = "SELECT sum(n) FROM generate_series(1, 1000000000000000) n";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn trials() -> Vec<Trial> {
-    [admission::trials(), command_line::trials(), lifecycle::trials()].into_iter().flatten().collect()
+    [admission::trials(), command_line::trials(), lifecycle::trials(), monitoring::trials()].into_iter().flatten().collect()
 }
 
 fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
