@@ -23,7 +23,8 @@ async function post(path, body, signal) {
 }
 
 function forget(reason) {
-  delete localStorage.account;
+  // Another tab may have logged in since.
+  if (localStorage.account?.includes(account.token)) delete localStorage.account;
   sessionStorage.farewell = reason;
   location.reload();
 }

@@ -125,5 +125,10 @@ export const isUnderWay = (query) => query.state === "running" || query.state ==
 
 export function cancelButton(query, then) {
   const onclick = () => view("cancel_query", [query.id]).then(then, toast);
-  return h("button.danger", { onclick, "aria-label": `Cancel query ${query.id}` }, icon("stop"), "Cancel");
+  return h(
+    "button.danger",
+    { key: query.id, onclick, "aria-label": `Cancel query ${query.id}` },
+    icon("stop"),
+    "Cancel",
+  );
 }

@@ -40,6 +40,12 @@ export function queriesPage({ signal }) {
     update(summary, overview(totals));
     update(list, queries.length > 0 ? table(queries, totals[filter.state || "total"], refresh) : nothing());
   });
+  // Asking the other nodes may take a while, and must not hold up this one's list.
+  const others = h("div.card");
+  const [, refreshOthers] = keepFresh(signal, REFRESH_MS, async (signal) => {
+    const queries = await view("elsewhere", [], signal);
+    update(others, queries.length > 0 && elsewhere(queries, refreshOthers));
+  });
   const change = (part) => (value) => {
     filter[part] = value;
     showChoices();
@@ -55,6 +61,7 @@ export function queriesPage({ signal }) {
     heading("Queries", "What this node is running, and what it ran last."),
     problem,
     summary,
+    others,
     h("div.toolbar", states, orders, searchBox("Search SQL or role", filter.text, change("text"))),
     list,
   );
@@ -82,7 +89,7 @@ function table(queries, total, refresh) {
   // Times span many orders of magnitude.
   const length = (query) => Math.log1p(query.duration_ms) / Math.log1p(longest);
   const columns = [
-    ["Id", (query) => query.id, "faint"],
+    ["Id", (query) => shortId(query.id), "faint"],
     ["State", (query) => badge(query.state)],
     ["Statement", text, "wide"],
     ["Role", (query) => query.user_name, "name"],
@@ -97,6 +104,23 @@ function table(queries, total, refresh) {
     grid(columns, queries, link),
     isPart && h("footer", `${queries.length} of ${count(total)}. Search to find others.`),
   ];
+}
+
+function elsewhere(queries, refresh) {
+  const columns = [
+    ["On another node", (query) => query.node, "name"],
+    ["State", (query) => badge(query.state)],
+    ["Statement", (query) => h("span.code", highlight(query.query)), "wide"],
+    ["Role", (query) => query.user_name, "name"],
+    ["Duration", (query) => duration(query.duration_ms), "number"],
+    ["", (query) => cancelButton(query, refresh), "action"],
+  ];
+  return grid(columns, queries);
+}
+
+/** In a cluster, all of a node's ids begin with the same many digits. */
+function shortId(id) {
+  return id < 1e9 ? id : h("span", { title: id }, `…${id % 1e9}`);
 }
 
 function nothing() {

@@ -82,7 +82,9 @@ export class PlanGraph {
       h("span.summary", operator.summary),
       h(
         "span.measures",
-        operator.wasSkipped ? h("span", "Never ran") : rows !== undefined && h("span", h("b", compact(rows)), rows === 1 ? " row" : " rows"),
+        operator.wasSkipped
+          ? h("span", "Never ran")
+          : rows !== undefined && h("span", h("b", compact(rows)), rows === 1 ? " row" : " rows"),
         h("span.estimate", { class: operator.isFarOff && "far-off" }, `est. ${compact(estimate)}`),
         time !== undefined && h("span.time", { title: `${percent(share)} of the CPU time` }, duration(time)),
       ),

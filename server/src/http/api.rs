@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, FromRequestParts, Path, State};
+use axum::http::StatusCode;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::http::request::Parts;
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Extension, Json};
@@ -146,9 +146,8 @@ async fn view(
 ) -> Result<Response, Refusal> {
     let view = View::named(&name)?;
     let login = view.adapt(login(caller.user, request.database, peer));
-    let work = async move |session: &mut Session, events: &mut Events| {
-        view.run(&request.arguments, session, events).await
-    };
+    let work =
+        async move |session: &mut Session, events: &mut Events| view.run(&request.arguments, session, events).await;
     in_session(site, login, MAX_VIEW_ROWS, work).await
 }
 

@@ -95,7 +95,8 @@ pub fn report(severity: Severity, error: &Error) -> Value {
 #[async_trait(?Send)]
 impl Client for Events {
     fn describe(&mut self, columns: &[ResultColumn]) {
-        let column = |ResultColumn { field, .. }: &ResultColumn| json!({ "name": field.name, "type": field.ty.to_string() });
+        let column =
+            |ResultColumn { field, .. }: &ResultColumn| json!({ "name": field.name, "type": field.ty.to_string() });
         self.send(json!({ "event": "columns", "columns": columns.iter().map(column).collect::<Vec<_>>() }));
     }
 

@@ -62,3 +62,10 @@ SELECT *, to_json(roles) AS role_names FROM oribi_pools ORDER BY name
 
 -- name: caches
 SELECT * FROM oribi_caches ORDER BY tier
+
+-- name: elsewhere
+SELECT node, id, user_name, pool, state, duration_ms, left(query, 300) AS query
+FROM oribi_cluster_queries
+WHERE node <> (SELECT min(address) FROM oribi_nodes WHERE is_self)
+ORDER BY duration_ms DESC
+LIMIT 50

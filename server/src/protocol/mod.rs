@@ -42,7 +42,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(engine: Arc<Engine>, tls: TlsAcceptor, authenticator: Arc<Authenticator>, options: &ServerOptions) -> Self {
+    pub fn new(
+        engine: Arc<Engine>,
+        tls: TlsAcceptor,
+        authenticator: Arc<Authenticator>,
+        options: &ServerOptions,
+    ) -> Self {
         let sockets = options.max_connections.get().saturating_add(SPARE_SOCKETS).min(Semaphore::MAX_PERMITS);
         Server {
             engine,

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use libtest_mimic::Completion;
-use oribi_sql_tests::{Server, Trial, output_of, python, source_folder, workload};
+use oribi_sql_tests::{Server, Trial, output_of, pytest, workload};
 
 pub fn trials() -> Vec<Trial> {
     vec![Trial::ignorable_test("console/browser", || {
@@ -17,10 +17,7 @@ pub fn trials() -> Vec<Trial> {
 
 fn drive() -> Result<()> {
     let server = Server::builder().lake(workload::named("tpch")?.test_lake()?).start()?;
-    let mut pytest = python();
-    pytest.args(["-m", "pytest", "--quiet", "--tb=short", "-p", "no:cacheprovider"]);
-    pytest.current_dir(source_folder().join("console")).envs(server.client_environment());
-    let output = pytest.env("CONSOLE_URL", format!("http://127.0.0.1:{}/", server.http_port())).output()?;
-    anyhow::ensure!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    let url = ("CONSOLE_URL", format!("http://127.0.0.1:{}/", server.http_port()));
+    pytest("console", "console", server.client_environment().into_iter().chain([url]))?;
     server.finish()
 }

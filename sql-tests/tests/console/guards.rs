@@ -58,7 +58,9 @@ fn logins_end() -> Result<()> {
     let server = Server::builder().start()?;
     let root = server.connect()?;
     root.execute("CREATE USER ann")?;
-    for ending in ["ALTER USER ann PASSWORD 'b'", "ALTER USER ann NOLOGIN", "DROP USER ann; CREATE USER ann PASSWORD 'a'"] {
+    for ending in
+        ["ALTER USER ann PASSWORD 'b'", "ALTER USER ann NOLOGIN", "DROP USER ann; CREATE USER ann PASSWORD 'a'"]
+    {
         root.execute("ALTER USER ann LOGIN PASSWORD 'a'")?;
         let ann = Visitor::log_in(&server, "ann", "a")?;
         ensure!(is_logged_in(&ann)?);
@@ -119,7 +121,9 @@ fn keeps_to_the_role() -> Result<()> {
     let root = server.connect()?;
     root.execute("CREATE USER ann PASSWORD 'a'; CREATE USER bob PASSWORD 'b'; CREATE TABLE t AS SELECT 1")?;
     let running = Background::start(server.connect_as("ann", "a")?, ENDLESS, &root, "")?;
-    let find = |column: &str| root.value(&format!("SELECT {column} FROM oribi_queries WHERE user_name = 'ann' AND rows IS NULL"));
+    let find = |column: &str| {
+        root.value(&format!("SELECT {column} FROM oribi_queries WHERE user_name = 'ann' AND rows IS NULL"))
+    };
     eventually("it is listed", || Ok(find("count(*)")? == "1"))?;
     let (id, pid) = (find("id")?, find("pid")?);
 

@@ -17,7 +17,10 @@ pub const ENDLESS: &str = "SELECT sum(n) FROM generate_series(1, 100000000000000
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn trials() -> Vec<Trial> {
-    [admission::trials(), command_line::trials(), lifecycle::trials(), monitoring::trials()].into_iter().flatten().collect()
+    [admission::trials(), command_line::trials(), lifecycle::trials(), monitoring::trials()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {

@@ -7,8 +7,10 @@ use serde_json::Value;
 use super::{Background, ENDLESS};
 
 const JOIN: &str = "SELECT n_name FROM nation JOIN region ON n_regionkey = r_regionkey WHERE r_name = 'ASIA'";
-const ENDLESS_SCAN: &str = "SELECT count(*) FROM lineitem a, lineitem b, lineitem c WHERE a.l_tax + b.l_tax > c.l_tax + 1";
-const SPILLS: &str = "SELECT count(*) FROM (SELECT md5(n::text) FROM generate_series(1, 200000) n ORDER BY 1 OFFSET 1) s";
+const ENDLESS_SCAN: &str =
+    "SELECT count(*) FROM lineitem a, lineitem b, lineitem c WHERE a.l_tax + b.l_tax > c.l_tax + 1";
+const SPILLS: &str =
+    "SELECT count(*) FROM (SELECT md5(n::text) FROM generate_series(1, 200000) n ORDER BY 1 OFFSET 1) s";
 
 pub fn trials() -> Vec<Trial> {
     trials!(
@@ -70,7 +72,10 @@ fn shows_queries_under_way() -> Result<()> {
     eventually("it goes on", || Ok(time()? != time_before && plan(&client, ENDLESS_SCAN)? != plan_before))?;
 
     let cancel = format!("SELECT oribi_cancel_query({})", last(&client, "id", ENDLESS_SCAN)?);
-    assert_eq!((client.value(&cancel)?, running.outcome(), queued.outcome()), ("t".into(), "57014".into(), "ok".into()));
+    assert_eq!(
+        (client.value(&cancel)?, running.outcome(), queued.outcome()),
+        ("t".into(), "57014".into(), "ok".into())
+    );
     assert_eq!(client.value(&cancel)?, "f");
     assert_eq!(last(&client, "state, sqlstate, has_plan", ENDLESS_SCAN)?, "cancelled 57014 t");
     assert_eq!(last(&client, "state, queued_ms > 0, queued_ms < duration_ms", JOIN)?, "finished t t");
@@ -120,7 +125,8 @@ fn hides_passwords() -> Result<()> {
         // Whether each runs is beside the point, in either protocol.
         drop(client.block_on(client.driver().execute(sql, &[])));
         drop(client.execute(sql));
-        let shown = watcher.lines("SELECT q::text FROM oribi_queries q UNION ALL SELECT query FROM pg_stat_activity")?;
+        let shown =
+            watcher.lines("SELECT q::text FROM oribi_queries q UNION ALL SELECT query FROM pg_stat_activity")?;
         ensure!(!shown.concat().contains("hunter2"), "{sql:.100}");
     }
     assert_eq!(last(&watcher, "count(*) OVER ()", "CREATE USER ann PASSWORD <hidden>")?, "2");
@@ -185,7 +191,8 @@ fn metrics_move() -> Result<()> {
         ensure!(server.metric(series)? > before, "{series}");
     }
     assert_eq!(last(&client, "spilled_bytes", SPILLS)?.parse::<f64>()?, server.metric("oribi_spilled_bytes_total")?);
-    let hits = client.value("SELECT hits FROM oribi_caches WHERE tier = 'column' AND bytes BETWEEN 1 AND capacity_bytes")?;
+    let hits =
+        client.value("SELECT hits FROM oribi_caches WHERE tier = 'column' AND bytes BETWEEN 1 AND capacity_bytes")?;
     assert_eq!(hits.parse::<f64>()?, server.metric("oribi_cache_hits_total{tier=\"column\"}")?);
     server.finish()
 }

@@ -51,26 +51,20 @@ impl Contents<'_> {
     }
 }
 
-/// The partition columns in the order of their values, each with its place in the table.
-fn keys(table: &Table) -> Vec<(usize, &TableColumn)> {
-    let keys = table.columns.iter().enumerate().filter_map(|(place, column)| match column.source {
-        ColumnSource::Partition(order) => Some((order, (place, column))),
+/// The partition columns in the order of their values.
+fn keys(table: &Table) -> Vec<&TableColumn> {
+    let keys = table.columns.iter().filter_map(|column| match column.source {
+        ColumnSource::Partition(order) => Some((order, column)),
         _ => None,
     });
     keys.sorted_by_key(|(order, _)| *order).map(|(_, key)| key).collect()
 }
 
-fn partitions(table: &Table, files: &FileSet) -> HashMap<Vec<Value>, Size> {
-    let (keys, mut sizes) = (keys(table), HashMap::<_, Size>::new());
-    if keys.is_empty() {
-        return sizes;
-    }
-    for file in &files.files {
-        let size = sizes.entry(file.partition.clone()).or_default();
+fn partitions(files: &FileSet) -> HashMap<&[Value], Size> {
+    let mut sizes = HashMap::<_, Size>::new();
+    for file in files.files.iter().filter(|file| !file.partition.is_empty()) {
+        let size = sizes.entry(&file.partition[..]).or_default();
         *size = Size { files: size.files + 1, rows: size.rows + file.rows, bytes: size.bytes + file.size };
-    }
-    for row in files.inline.iter() {
-        sizes.entry(keys.iter().map(|(place, _)| row[*place].clone()).collect()).or_default().rows += 1;
     }
     sizes
 }
@@ -80,8 +74,8 @@ fn printed(names: &Names, value: &Value, column: &TableColumn) -> Option<String>
 }
 
 /// As in `day=2024-01-31/region=EU`. `None` for a table without partitions.
-fn partition_name(names: &Names, keys: &[(usize, &TableColumn)], values: &[Value]) -> Option<String> {
-    let mut parts = keys.iter().zip(values).map(|((_, column), value)| {
+fn partition_name(names: &Names, keys: &[&TableColumn], values: &[Value]) -> Option<String> {
+    let mut parts = keys.iter().zip(values).map(|(column, value)| {
         format!("{}={}", column.name, printed(names, value, column).as_deref().unwrap_or("NULL"))
     });
     (!keys.is_empty()).then(|| parts.join("/"))
@@ -96,12 +90,12 @@ pub fn oribi_tables(names: &Names, rows: &mut Rows) {
             _ => ("managed", None),
         };
         let (files, size) = (contents.files(), names.directory.size(object));
-        let keys = files.map(|(table, _)| keys(table).iter().map(|(_, column)| &column.name).collect_vec());
+        let keys = files.map(|(table, _)| keys(table).into_iter().map(|column| &column.name).collect_vec());
         let error = contents.table.as_ref().err().filter(|_| *is_readable);
         row!(rows, oid: relation.oid, schema_name: relation.schema.name, table_name: relation.name, kind: kind,
             owner: names.directory.name(relation.owner), location: location.filter(|_| *is_readable),
             partitioned_by: keys, columns: files.map(|(table, _)| table.columns.len()),
-            partitions: files.map(|(table, files)| partitions(table, files).len()),
+            partitions: files.map(|(_, files)| partitions(files).len()),
             files: files.map(|(_, files)| files.files.len()), rows: size.map(|size| size.0),
             bytes: size.map(|size| size.1), is_readable: *is_readable, error: error.map(|error| &error.message));
     }
@@ -111,9 +105,9 @@ pub fn oribi_partitions(names: &Names, rows: &mut Rows) {
     for contents in tables(names) {
         let (Some((table, files)), relation) = (contents.readable_files(), contents.relation) else { continue };
         let keys = keys(table);
-        for (values, size) in partitions(table, files) {
+        for (values, size) in partitions(files) {
             row!(rows, table_oid: relation.oid, schema_name: relation.schema.name, table_name: relation.name,
-                partition: partition_name(names, &keys, &values), files: size.files, rows: size.rows, bytes: size.bytes);
+                partition: partition_name(names, &keys, values), files: size.files, rows: size.rows, bytes: size.bytes);
         }
     }
 }
