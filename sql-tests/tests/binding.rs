@@ -6,7 +6,7 @@ use libtest_mimic::Trial;
 use oribi_sql_tests::{Client, Postgres, Server, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials!("binding": errors_point_where_postgres_does, statements_describe_as_in_postgres, long_statements_run, deep_statements_are_refused)
+    trials!("binding": a_carriage_return_ends_a_comment, errors_point_where_postgres_does, statements_describe_as_in_postgres, long_statements_run, deep_statements_are_refused)
 }
 
 /// Checks that Oribi and PostgreSQL agree on what `observe` sees of each statement.
@@ -139,4 +139,10 @@ fn deep_statements_are_refused() -> Result<()> {
     ensure!(client.error(&format!("SELECT {}", nested("nullif(", "pg_backend_pid()", ", 1)", 40)))?.code == "54001");
     ensure!(client.value("SELECT 1")? == "1");
     Ok(())
+}
+
+fn a_carriage_return_ends_a_comment() -> Result<()> {
+    let server = Server::builder().start()?;
+    assert_eq!(server.connect()?.value("SELECT 1 -- one\r+ 2 -- two\r\n+ 4 -- four\n+ 8")?, "15");
+    server.finish()
 }

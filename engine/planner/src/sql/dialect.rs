@@ -1,8 +1,9 @@
 //! PostgreSQL's precedence, and what may be a name where.
 
+use std::any::TypeId;
 use std::cell::Cell;
 
-use sqlparser::dialect::{Dialect, Precedence};
+use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
@@ -33,9 +34,14 @@ pub enum Binding {
 #[derive(Debug, Default)]
 pub struct Postgres {
     furthest: Cell<usize>,
+    tokenizes: bool,
 }
 
 impl Postgres {
+    pub fn for_tokens() -> Postgres {
+        Postgres { tokenizes: true, ..Postgres::default() }
+    }
+
     /// The index of the furthest token that the parser has come to.
     pub fn furthest(&self) -> usize {
         self.furthest.get()
@@ -82,6 +88,11 @@ fn infix_binding(parser: &Parser) -> Binding {
 }
 
 impl Dialect for Postgres {
+    /// Only for its own PostgreSQL dialect does the tokenizer end a comment at a carriage return.
+    fn dialect(&self) -> TypeId {
+        if self.tokenizes { TypeId::of::<PostgreSqlDialect>() } else { TypeId::of::<Self>() }
+    }
+
     fn is_identifier_start(&self, c: char) -> bool {
         c.is_ascii_alphabetic() || c == '_' || !c.is_ascii()
     }

@@ -59,7 +59,7 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub(super) fn new(sql: &'a str, dialect: &'a Postgres) -> Result<Self> {
         limits::check_length(sql)?;
-        let tokens = tokens::tokenize(sql, dialect)?;
+        let tokens = tokens::tokenize(sql)?;
         limits::check_tokens(&tokens)?;
         let parser = Parser::new(dialect).with_recursion_limit(limits::MAX_RECURSION);
         Ok(Self { sql, dialect, parser: parser.with_tokens_with_locations(respell::respell(tokens)) })

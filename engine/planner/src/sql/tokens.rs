@@ -53,9 +53,9 @@ pub fn symbol(token: &Token) -> &str {
     }
 }
 
-pub fn tokenize(sql: &str, dialect: &Postgres) -> Result<Vec<TokenWithSpan>> {
+pub fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
     let mut raw = Vec::new();
-    let failure = Tokenizer::new(dialect, sql).tokenize_with_location_into_buf(&mut raw).err();
+    let failure = Tokenizer::new(&Postgres::for_tokens(), sql).tokenize_with_location_into_buf(&mut raw).err();
     let mut lexer = Lexer { sql, tokens: Vec::with_capacity(raw.len() / 2), operators: None, broke_line: false };
     let mut cursor = Cursor { sql, place: Location::new(1, 1), offsets: Location::new(1, 1) };
     for TokenWithSpan { token, span } in raw {
@@ -149,7 +149,6 @@ impl<'a> Lexer<'a> {
         }
         self.split_operators();
         let last = self.tokens.last();
-        let touches_b = last.is_some_and(|last| last.span.end.line == span.start.line && word(&last.token) == "b");
         let token = match token {
             Token::Whitespace(space) => {
                 self.broke_line |= matches!(space, Whitespace::Newline | Whitespace::SingleLineComment { .. });
@@ -181,9 +180,10 @@ impl<'a> Lexer<'a> {
                 self.push(Token::make_word("nchar", None), span);
                 Token::SingleQuotedString(text)
             }
-            Token::SingleQuotedString(bits) if touches_b => {
-                self.tokens.pop();
-                Token::HexStringLiteral(bits)
+            Token::SingleQuotedByteStringLiteral(bits) => Token::HexStringLiteral(bits),
+            Token::DoubleQuotedByteStringLiteral(name) => {
+                self.push(Token::make_word("b", None), span);
+                Token::make_word(&name, Some('"'))
             }
             Token::EscapedStringLiteral(text) | Token::UnicodeStringLiteral(text) => Token::SingleQuotedString(text),
             Token::DollarQuotedString(text) => Token::SingleQuotedString(text.value),
