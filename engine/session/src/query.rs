@@ -19,6 +19,8 @@ use crate::system::Names;
 
 /// How often a query starts over because a file changed before its first row.
 pub const MAX_RESTARTS: usize = 3;
+/// The first rows wait until there are this many, so that a query with a short answer can always start over.
+const HELD_ROWS: usize = 1000;
 
 /// Binds a query, or takes what `prepared` kept from the last time if nothing has changed since.
 pub fn bind(
@@ -77,11 +79,16 @@ pub async fn run(query: &ast::Query, mut prepared: Option<&Prepared>, job: &mut 
 
 async fn begin(query: &ast::Query, prepared: Option<&Prepared>, job: &Job<'_>) -> Result<Answer> {
     let mut answer = start(query, prepared, job)?;
-    let batches = match answer.batches.try_next().await? {
-        Some(first) => stream::iter([Ok(first)]).chain(answer.batches).boxed_local(),
-        None => stream::empty().boxed_local(),
-    };
-    Ok(Answer { batches, ..answer })
+    let (mut first, mut rows) = (Vec::new(), 0);
+    while rows < HELD_ROWS {
+        let Some(batch) = answer.batches.try_next().await? else {
+            answer.batches = stream::empty().boxed_local();
+            break;
+        };
+        rows += batch.num_rows();
+        first.push(Ok(batch));
+    }
+    Ok(Answer { batches: stream::iter(first).chain(answer.batches).boxed_local(), ..answer })
 }
 
 pub fn explain_fields(options: &ExplainOptions) -> Vec<OutputField> {
