@@ -26,6 +26,8 @@ pub trait Catalog {
 pub struct Relation {
     pub schema: String,
     pub kind: RelationKind,
+    /// The positions of its columns, if there is one.
+    pub primary_key: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]

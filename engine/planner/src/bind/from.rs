@@ -74,7 +74,7 @@ impl Binder<'_> {
             return Ok(Some(found));
         }
         let name = QualifiedName::new(path.to_vec())?;
-        let Some(Relation { schema, kind }) = self.catalog.relation(&name, self.scope.within)? else { return Ok(None) };
+        let Some(Relation { schema, kind, primary_key }) = self.catalog.relation(&name, self.scope.within)? else { return Ok(None) };
         let table = if let RelationKind::Table(table) = &kind { Some(table.oid) } else { None };
         let Rows { plan, attributes } = match kind {
             RelationKind::Table(table) => {
@@ -92,7 +92,7 @@ impl Binder<'_> {
                 Rows { plan, attributes: columns.into_iter().zip(1..).zip(attributes).map(named).collect() }
             }
         };
-        Ok(Some((plan, Range { schema: Some(schema), table, ..Range::new(name.name, attributes) })))
+        Ok(Some((plan, Range { schema: Some(schema), table, primary_key, ..Range::new(name.name, attributes) })))
     }
 
     /// `EXPLAIN` shows the columns with `label` before them.

@@ -1,21 +1,22 @@
 //! `GROUP BY` and grouping sets.
 
+use std::collections::hash_map::Entry;
 use std::mem::take;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use oribi_functions::{Column, ColumnId, Comparison, Expr, ExprKind};
+use oribi_functions::{Column, ColumnId, Comparison, Expr, ExprKind, Function};
 use oribi_types::{Error, Result, Type, Value, bail, error};
 
 use super::common_type::check_comparable;
 use super::deferred::Deferred;
 use super::limits::MAX_GROUPING_SETS;
 use super::regroup::Regrouping;
-use super::scope::{Clause, Level, Used};
+use super::scope::{Clause, Level, Range, Used};
 use super::select::Targets;
 use super::twins::Twins;
 use super::{At, Binder, Operand, call, literal, syntax};
-use crate::plan::{Aggregate, Node, Phase, Plan};
+use crate::plan::{Aggregate, AggregateCall, Node, Phase, Plan};
 use crate::sql::{ast, respell};
 
 /// PostgreSQL's limit.
@@ -37,6 +38,11 @@ fn check_count(sets: usize) -> Result<()> {
         bail!(StatementTooComplex, "too many grouping sets present (maximum {MAX_GROUPING_SETS})");
     }
     Ok(())
+}
+
+fn any_value(column: Expr) -> Result<AggregateCall> {
+    let (function, ty) = (Function::find("any_value", std::slice::from_ref(&column.ty))?, column.ty.clone());
+    Ok(AggregateCall { function, arguments: vec![column], distinct: false, filter: None, order_by: Vec::new(), ty })
 }
 
 impl Grouping {
@@ -154,6 +160,14 @@ impl Binder<'_> {
             }
         }
         let mut regrouping = Regrouping::new(&keys, &outputs, input_columns, &twins);
+        let always = keys.iter().enumerate().filter(|(key, _)| sets.iter().all(|set| set.contains(key)));
+        for column in self.determined_columns(&always.map(|(_, key)| key).collect::<Vec<_>>(), since) {
+            if let Entry::Vacant(entry) = regrouping.replacements.entry(column.clone()) {
+                let (value, call) = (self.key_column(&column), any_value(column)?);
+                entry.insert(value.expr());
+                calls.push((value.id, call));
+            }
+        }
         for (id, arguments) in groupings {
             let mask = grouping_mask(&arguments, &keys, &sets, outputs.get(keys.len()), &twins)?;
             regrouping.replacements.insert(Column { id, ty: Type::Int4 }.expr(), mask);
@@ -171,6 +185,19 @@ impl Binder<'_> {
         let groups = outputs.iter().filter_map(Expr::as_column).zip(inputs).collect();
         Ok(Node::Aggregate(Aggregate { input: Box::new(input), groups, calls, standing_groups, phase: Phase::Whole })
             .into())
+    }
+
+    /// The columns used after `since` whose table's primary key is among `keys`, so that a group has one value of each.
+    fn determined_columns(&self, keys: &[&Expr], since: usize) -> Vec<Expr> {
+        let ranges = &self.scope.levels[self.depth()].ranges;
+        let uses = self.uses[since..].iter().filter(|found| found.level == self.depth());
+        let determined = uses.filter_map(|found| {
+            let Used::Column { range, attribute } = found.what else { return None };
+            let Range { attributes, primary_key, .. } = ranges.get(range)?;
+            let is_grouped = |&index: &usize| keys.contains(&&attributes[index].expr);
+            (!primary_key.is_empty() && primary_key.iter().all(is_grouped)).then(|| attributes[attribute].expr.clone())
+        });
+        determined.collect()
     }
 
     fn key_column(&mut self, key: &Expr) -> Column {

@@ -58,6 +58,8 @@ pub struct Range {
     pub schema: Option<String>,
     /// For a table, the value of `tableoid`.
     pub table: Option<Oid>,
+    /// The attributes that determine all the others, if any are known to.
+    pub primary_key: Vec<usize>,
     pub attributes: Vec<Attribute>,
     /// How many of the last attributes `*` leaves out.
     pub pseudo_columns: usize,

@@ -25,6 +25,14 @@ pub fn callable(oid: Oid, function: &SqlFunction) -> bind::SqlFunction {
     }
 }
 
+/// The positions of the key's columns, in the table as it is or as `reference` sees it.
+fn primary_key(object: &Object, reference: Option<&Reference>) -> Option<Vec<usize>> {
+    let table = object.as_managed()?;
+    let keys = &table.uniques.iter().find(|unique| unique.primary)?.columns;
+    let Some(Reference { columns, .. }) = reference else { return Some(table.positions(keys)) };
+    keys.iter().map(|key| columns.iter().position(|column| column.key == *key)).collect()
+}
+
 impl Resolver<'_> {
     /// A relation as it is, or as it was when `reference` was made.
     fn describe(&self, object: &Object, reference: Option<&Reference>) -> Result<Relation> {
@@ -43,7 +51,7 @@ impl Resolver<'_> {
         };
         let schema = reference.and_then(|reference| reference.name.iter().nth_back(1));
         let schema = schema.or_else(|| snapshot.object(object.parent).map(|schema| &schema.name));
-        Ok(Relation { schema: schema.cloned().unwrap_or_default(), kind })
+        Ok(Relation { schema: schema.cloned().unwrap_or_default(), kind, primary_key: primary_key(object, reference).unwrap_or_default() })
     }
 
     fn require(&self, role: Oid, oid: Oid, privilege: Privilege) -> Result<()> {

@@ -179,7 +179,7 @@ impl Catalog for Names<'_> {
         }
         let Some(table) = directory.system_table(&parts(name))? else { return self.resolver().relation(name, within) };
         let schema = directory.schema(table.schema).map(|schema| schema.name.to_owned()).unwrap_or_default();
-        Ok(Some(Relation { schema, kind: RelationKind::Table(self.compute(table)) }))
+        Ok(Some(Relation { schema, kind: RelationKind::Table(self.compute(table)), primary_key: Vec::new() }))
     }
 
     fn check_select(&self, relation: Oid, within: Option<Oid>) -> Result<()> {

@@ -71,7 +71,7 @@ pub async fn require_unique(
 impl Catalog for Versions {
     fn relation(&self, name: &QualifiedName, _: Option<Oid>) -> Result<Option<Relation>> {
         let table = if name.name == "added" { &self.added } else { &self.whole };
-        Ok(Some(Relation { schema: String::new(), kind: RelationKind::Table(table.clone()) }))
+        Ok(Some(Relation { schema: String::new(), kind: RelationKind::Table(table.clone()), primary_key: Vec::new() }))
     }
 
     fn check_select(&self, _: Oid, _: Option<Oid>) -> Result<()> {
