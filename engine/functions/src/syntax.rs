@@ -41,6 +41,11 @@ pub fn restrict_interval(expr: Expr, qualifier: IntervalQualifier) -> Result<Exp
     Expr::call("restrict_interval", vec![expr, int4(qualifier.last as u8), int4(qualifier.precision.unwrap_or(6))])
 }
 
+/// `text::bit(length)::ty`, which needs no type for the bits between.
+pub fn integer_of_bits(text: Expr, length: i32, ty: Type) -> Expr {
+    internal("integer_of_bits", vec![text, int4(length)], ty)
+}
+
 /// `ARRAY[...]`, of expressions that all have the type `element`.
 pub fn array(elements: Vec<Expr>, element: Type) -> Result<Expr> {
     let ty = arrays::wrap(element, 1)?;

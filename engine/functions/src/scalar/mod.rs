@@ -1,5 +1,6 @@
 //! Operators and scalar functions on numbers and strings.
 
+mod bucket;
 mod bytes;
 mod concat;
 mod exact;
@@ -24,4 +25,5 @@ pub fn register(r: &mut Registry) {
     concat::register(r);
     quote::register(r);
     bytes::register(r);
+    bucket::register(r);
 }

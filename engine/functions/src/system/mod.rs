@@ -7,7 +7,7 @@ mod question;
 use arrow::array::ArrayRef;
 use oribi_types::column::{from_values, value_at};
 use oribi_types::numeric::Numeric;
-use oribi_types::{Field, Result, Type, Value};
+use oribi_types::{Error, Field, Result, Type, Value, error};
 
 pub use identifier::{quote_identifier, split_identifiers};
 pub use question::{Question, Securable};
@@ -45,6 +45,8 @@ pub(crate) fn register(r: &mut Registry) {
     r.scalar("pg_tablespace_location(oid) -> text", |c| c.map0(|| ""));
     r.scalar("pg_relation_is_publishable(regclass) -> bool", |c| c.map0(|| false));
     r.scalar("pg_is_in_recovery() -> bool", |c| c.map0(|| false));
+    // Nobody waits for a lock.
+    r.scalar("pg_blocking_pids(int4) -> int4[]", |c| c.map0(Vec::<Value>::new));
     // A session is shown no temporary schema but its own.
     r.scalar("pg_is_other_temp_schema(oid) -> bool", |c| c.map0(|| false));
     // Pools call it between uses. No advisory lock can have been taken.
@@ -86,6 +88,7 @@ pub(crate) fn register(r: &mut Registry) {
             _ => format!("{bytes} bytes"),
         })
     });
+    r.scalar("pg_size_bytes(text) -> int8", |c| c.map1(size_in_bytes));
     r.set(
         "pg_get_keywords() -> table(word text, catcode char, barelabel bool, catdesc text, baredesc text)",
         list_keywords,
@@ -103,6 +106,7 @@ pub(crate) fn register(r: &mut Registry) {
 }
 
 const ENCODINGS: [(i32, &str); 3] = [(0, "SQL_ASCII"), (UTF8, "UTF8"), (8, "LATIN1")];
+const SIZE_UNITS: [&str; 5] = ["kB", "MB", "GB", "TB", "PB"];
 const SMALLEST_IN_KILOBYTES: u128 = 10 * 1024;
 
 /// Uses the first unit in which the size, rounded, is below 10240.
@@ -111,11 +115,22 @@ fn pretty_size(bytes: i128) -> String {
     if bytes.unsigned_abs() < SMALLEST_IN_KILOBYTES {
         return format!("{bytes} bytes");
     }
-    let mut units = ["kB", "MB", "GB", "TB", "PB"].as_slice();
+    let mut units = SIZE_UNITS.as_slice();
     while units.len() > 1 && halves.div_ceil(2) >= SMALLEST_IN_KILOBYTES {
         (halves, units) = (halves >> 10, &units[1..]);
     }
     format!("{sign}{} {}", halves.div_ceil(2), units[0])
+}
+
+fn size_in_bytes(text: &str) -> Result<i64> {
+    let invalid = || error!(InvalidParameterValue, "invalid size: \"{text}\"");
+    let number = text.trim_ascii().trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = &text.trim_ascii()[number.len()..];
+    let mut units = ["bytes"].iter().chain(&SIZE_UNITS);
+    let power = units.position(|known| unit.is_empty() || known.eq_ignore_ascii_case(unit)).ok_or_else(invalid)?;
+    let number = Numeric::parse(number).ok().filter(Numeric::is_finite).ok_or_else(invalid)?;
+    let bytes = number.mul(&Numeric::from(1_i64 << (10 * power)))?.to_scaled(0);
+    bytes.and_then(|bytes| i64::try_from(bytes).ok()).ok_or_else(|| Error::out_of_range(&Type::Int8))
 }
 
 fn elements(array: &Value) -> &[Value] {

@@ -3,9 +3,9 @@
 use arrow::array::ArrayRef;
 use oribi_types::{RegKind, Result, Type, Value};
 
-use crate::Coercion;
 use crate::kernel::Call;
 use crate::registry::Registry;
+use crate::{Coercion, Expr};
 
 /// Each is asked with the arguments of the SQL functions that [`register`] declares for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +110,17 @@ fn session(r: &mut Registry) {
     r.scalar("oribi_cancel_query(int8) -> bool", |c| ask(c, CancelQuery)).volatile();
     r.scalar("oribi_query_plan(int8) -> json", |c| ask(c, QueryPlan)).volatile();
     r.scalar("pg_sleep(float8) -> void", |c| ask(c, Sleep)).volatile();
+    r.rewrite("pg_sleep_for(interval) -> void", |_, arguments| sleep_for(arguments)).volatile();
+    r.rewrite("pg_sleep_until(timestamptz) -> void", |_, mut arguments| {
+        arguments.push(Expr::call("clock_timestamp", Vec::new())?);
+        sleep_for(vec![Expr::call("-", arguments)?])
+    })
+    .volatile();
+}
+
+fn sleep_for(mut interval: Vec<Expr>) -> Result<Expr> {
+    interval.insert(0, Expr::literal(Value::Text("epoch".into()), Type::Text));
+    Expr::call("pg_sleep", vec![Expr::call("date_part", interval)?])
 }
 
 fn catalog(r: &mut Registry) {

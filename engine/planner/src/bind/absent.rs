@@ -3,7 +3,7 @@
 use oribi_types::Error;
 
 /// Each feature with its functions. A `*` stands for any ending.
-const ABSENT: [(&str, &str); 16] = [
+const ABSENT: [(&str, &str); 17] = [
     ("sequences", "nextval currval setval lastval pg_sequence_*"),
     ("advisory locks", "pg_advisory_* pg_try_advisory_*"),
     ("notifications", "pg_notify pg_listening_channels pg_notification_queue_usage"),
@@ -20,6 +20,7 @@ const ABSENT: [(&str, &str); 16] = [
     ("named composite types", "json_populate_record* jsonb_populate_record*"),
     ("dates in JSON paths", "jsonb_path_exists_tz jsonb_path_match_tz jsonb_path_query_tz jsonb_path_query_*"),
     ("", "setseed to_ascii pg_column_size aclexplode acldefault makeaclitem pg_describe_object pg_identify_object*"),
+    ("", "has_type_privilege has_language_privilege has_tablespace_privilege inet_server_* oidvectortypes _pg_*"),
 ];
 
 /// The error for a call of `name`, if that is one of them.

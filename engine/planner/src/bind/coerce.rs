@@ -166,6 +166,13 @@ impl Binder<'_> {
     pub(super) fn written_cast(&mut self, input: &ast::Expr, name: &ast::DataType) -> Result<Expr> {
         let TypeName { ty, adjustment } = type_name::resolve(name)?;
         let at = syntax::position(input);
+        if let (Type::Int4 | Type::Int8, Some((text, length))) = (&ty, type_name::bit_cast(input)) {
+            let text = self.operand(text)?;
+            if !can_coerce(&text.expr.ty, &Type::Text, Coercion::Implicit) {
+                return Err(Error::unsupported("type bit").at(at));
+            }
+            return Ok(build::integer_of_bits(self.coerce(text, &Type::Text, Coercion::Implicit)?, length, ty));
+        }
         let expr = match (syntax::after("array", syntax::unparenthesized(input)), &ty) {
             (Some(ast::Expr::Array(array)), Type::Array(element)) => self.array(&array.elem, Some(element)).at(at)?,
             _ => self.expr(input)?,

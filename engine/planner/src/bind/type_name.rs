@@ -4,7 +4,7 @@ use oribi_types::datetime::{IntervalField, IntervalQualifier};
 use oribi_types::{Error, Result, Type, bail, error};
 
 use super::{At, syntax};
-use crate::sql::ast::{ArrayElemTypeDef, DataType, TypeModifier};
+use crate::sql::ast::{self, ArrayElemTypeDef, DataType, TypeModifier};
 
 /// PostgreSQL's limits on type modifiers.
 const MAX_LENGTH: i64 = 10 << 20;
@@ -12,7 +12,8 @@ const MAX_NUMERIC_DIGITS: i64 = 1000;
 const MAX_SECOND_DIGITS: i64 = 6;
 
 /// PostgreSQL's types that Oribi lacks.
-const UNSUPPORTED: &str = "aclitem bit box cid cidr circle datemultirange daterange inet int2vector int4multirange \
+const UNSUPPORTED: &str = "aclitem anyarray anycompatible anycompatiblearray anyelement anynonarray \
+    bit box cid cidr circle datemultirange daterange inet int2vector int4multirange \
     int4range int8multirange int8range line lseg macaddr macaddr8 money nummultirange numrange oidvector path \
     pg_lsn point polygon regcollation regconfig regdictionary regoper regoperator tid timetz tsmultirange tsquery \
     tsrange tstzmultirange tstzrange tsvector varbit xid xid8 xml";
@@ -77,6 +78,17 @@ pub fn resolve(name: &DataType) -> Result<TypeName> {
     }
 }
 
+/// The operand and the length, if `expr` is a cast to `bit(length)`.
+pub fn bit_cast(expr: &ast::Expr) -> Option<(&ast::Expr, i32)> {
+    let expr = syntax::unparenthesized(expr);
+    let ast::Expr::Cast { expr, data_type: DataType::Custom(name, modifiers), .. } = syntax::after("cast", expr).unwrap_or(expr)
+    else {
+        return None;
+    };
+    let [length @ 1..=MAX_LENGTH] = numbers(modifiers).ok()?[..] else { return None };
+    (syntax::name_parts(name) == ["bit"]).then_some((expr, length as i32))
+}
+
 /// The name of the column that a cast to this type gives.
 pub fn label(name: &DataType) -> Option<String> {
     match name {
@@ -95,7 +107,6 @@ fn catalog_name(keyword: &str) -> &str {
         "int" | "integer" => "int4",
         "bigint" => "int8",
         "real" => "float4",
-
         "decimal" | "dec" => "numeric",
         "boolean" => "bool",
         other => other,

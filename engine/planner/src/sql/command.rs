@@ -91,12 +91,21 @@ impl Reader<'_> {
         let mut command = self.word()?;
         if ["alter", "create", "drop", "prepare", "set"].contains(&command.as_str()) {
             self.keyword("or replace");
+            while ["unique", "materialized", "recursive", "default", "temp", "temporary"].iter().any(|word| self.at(word)) {
+                command = format!("{command} {}", self.word()?);
+            }
             command = format!("{command} {}", self.word()?);
         }
         while !self.at_end() {
             self.advance();
         }
-        Ok(Statement::Unsupported(Error::unsupported(command.to_uppercase()).at(position)))
+        let error = Error::unsupported(command.to_uppercase()).at(position);
+        Ok(Statement::Unsupported(match command.as_str() {
+            "create index" => error.with_hint("Scans skip files and row groups by their statistics, with no index."),
+            "create unique index" => error.with_hint("Use ALTER TABLE ... ADD UNIQUE."),
+            "create materialized view" => error.with_hint("Use CREATE TABLE AS, and INSERT OVERWRITE to refresh it."),
+            _ => error,
+        }))
     }
 
     fn all_or(&mut self, name: fn(&mut Self) -> Result<String>) -> Result<Option<String>> {

@@ -12,6 +12,10 @@ use super::{Parsed, ast, keywords, limits, respell, tokens, type_name};
 
 /// The longest identifier, in bytes. Longer ones are cut short.
 const MAX_IDENTIFIER: usize = 63;
+/// The XML functions whose arguments are not a plain list.
+const XML_SYNTAX: [&str; 9] = [
+    "xmlattributes", "xmlelement", "xmlexists", "xmlforest", "xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable",
+];
 
 /// An identifier as PostgreSQL keeps it. The token pass has already put unquoted ones in lower case.
 pub fn fold(identifier: &ast::Ident) -> String {
@@ -303,6 +307,9 @@ impl<'a> Reader<'a> {
         match (before, tokens::word(&culprit.token)) {
             (_, "collation") if word(index + 1) == "for" => {
                 Error::unsupported("COLLATION FOR").at(self.position_of(culprit))
+            }
+            _ if opened > 0 && XML_SYNTAX.contains(&word(opened - 1)) => {
+                Error::unsupported("XML").at(self.position_of(culprit))
             }
             _ if is_seed => Error::unsupported("a seed that is not a plain number").at(self.position_of(culprit)),
             ("(" | ")", word @ ("insert" | "update" | "delete" | "merge")) => {
