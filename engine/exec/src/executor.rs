@@ -61,7 +61,7 @@ impl Executor {
         let threads = config.threads.max(1);
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(threads)
-            .thread_name("oribi-query")
+            .thread_name(crate::pipeline::THREAD_NAME)
             .thread_stack_size(STACK_BYTES)
             // A new query starts at the next yield, and does not wait behind a long one's morsels.
             .global_queue_interval(1)

@@ -16,7 +16,7 @@ use oribi_types::Result;
 
 pub(crate) use builder::{Builder, Shared, with_inputs};
 pub use task::standing_aside;
-pub(crate) use task::{Pace, Task, panicked};
+pub(crate) use task::{Pace, THREAD_NAME, Task, panicked};
 
 use crate::data::{BATCH_ROWS, Batch};
 use crate::meter::Meter;

@@ -6,9 +6,9 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use oribi_types::{Error, Result, error};
-use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::task::JoinHandle;
 
+pub(crate) const THREAD_NAME: &str = "oribi-query";
 /// How long a task keeps its thread. Each yield lets another query run, or a cancel take effect.
 const TIME_SLICE: Duration = Duration::from_micros(500);
 
@@ -60,8 +60,5 @@ impl Pace {
 
 /// Runs work that only waits. On a query thread, another thread takes over the other queries meanwhile.
 pub fn standing_aside<T>(wait: impl FnOnce() -> T) -> T {
-    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
-        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(wait),
-        _ => wait(),
-    }
+    if std::thread::current().name() == Some(THREAD_NAME) { tokio::task::block_in_place(wait) } else { wait() }
 }
