@@ -6,7 +6,7 @@ use libtest_mimic::Trial;
 use oribi_sql_tests::{Client, Postgres, Server, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials!("binding": a_carriage_return_ends_a_comment, errors_point_where_postgres_does, statements_describe_as_in_postgres, long_statements_run, deep_statements_are_refused)
+    trials!("binding": a_misspelt_column_gets_a_hint, a_carriage_return_ends_a_comment, errors_point_where_postgres_does, statements_describe_as_in_postgres, long_statements_run, deep_statements_are_refused)
 }
 
 /// Checks that Oribi and PostgreSQL agree on what `observe` sees of each statement.
@@ -144,5 +144,13 @@ fn deep_statements_are_refused() -> Result<()> {
 fn a_carriage_return_ends_a_comment() -> Result<()> {
     let server = Server::builder().start()?;
     assert_eq!(server.connect()?.value("SELECT 1 -- one\r+ 2 -- two\r\n+ 4 -- four\n+ 8")?, "15");
+    server.finish()
+}
+
+fn a_misspelt_column_gets_a_hint() -> Result<()> {
+    let server = Server::builder().start()?;
+    let output = server.psql().args(["-c", "SELECT amuont FROM (SELECT 1 AS id, 2 AS amount) t"]).output()?;
+    let message = String::from_utf8(output.stderr)?;
+    anyhow::ensure!(message.contains("Perhaps you meant to reference the column \"amount\"."), "{message}");
     server.finish()
 }

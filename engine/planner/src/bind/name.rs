@@ -146,18 +146,20 @@ impl Binder<'_> {
         Ok(Some(self.unless_absent(place, Expr::literal(Value::Int(oid.into()), Type::Oid))))
     }
 
-    /// Points to a column that differs only in case, as those of Parquet files often do.
+    /// Points to a column that is spelled nearly alike, or that differs only in case, as those of Parquet files often do.
     fn suggest(&self, error: Error, name: &str) -> Error {
         let attributes =
             self.scope.levels.iter().rev().flat_map(|level| &level.ranges).flat_map(|range| &range.attributes);
-        match attributes
-            .map(|attribute| &attribute.name)
-            .find(|other| *other != name && other.eq_ignore_ascii_case(name))
-        {
-            Some(other) => {
+        let distance = |other: &str| strsim::osa_distance(&other.to_lowercase(), &name.to_lowercase());
+        let others = attributes.map(|attribute| &attribute.name).filter(|other| *other != name);
+        match others.map(|other| (distance(other), other)).min_by_key(|(distance, _)| *distance) {
+            Some((0, other)) => {
                 error.with_hint(format!("Perhaps you meant to reference the column \"{other}\", in double quotes."))
             }
-            None => error,
+            Some((distance, other)) if distance <= name.len() / 3 => {
+                error.with_hint(format!("Perhaps you meant to reference the column \"{other}\"."))
+            }
+            _ => error,
         }
     }
 

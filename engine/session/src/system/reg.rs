@@ -6,6 +6,7 @@ use oribi_snapshot::{Class, Oid};
 use oribi_types::{RegKind, Result, bail, error};
 
 use super::directory::Directory;
+use super::keys::Key;
 use super::types::{type_name, type_oid};
 
 impl Directory<'_> {
@@ -33,7 +34,13 @@ impl Directory<'_> {
                     self.schema_oid(schema)?;
                 }
                 let missing = || error!(UndefinedTable, "relation \"{}\" does not exist", name.join("."));
-                self.relation_named(&name)?.ok_or_else(missing)
+                let schema = self.names.split(&name)?.0;
+                let is_named = |key: &Key| {
+                    name.last() == Some(&key.unique.name)
+                        && schema.map_or_else(|| self.is_visible(key.relation), |schema| schema == key.relation.schema.name)
+                };
+                let index = || self.keys().find(is_named).map(Key::index_oid);
+                self.relation_named(&name)?.or_else(index).ok_or_else(missing)
             }
             RegKind::Namespace => self.schema_oid(&single(text)?),
             RegKind::Role => self.role_oid(&single(text)?),
@@ -88,7 +95,9 @@ impl Directory<'_> {
             _ if oid == 0 => Some("-".to_owned()),
             RegKind::Type => type_name(oid, None),
             RegKind::Class => {
-                self.relation(oid).map(|found| qualified(found.schema.name, found.name, self.is_visible(found)))
+                let index = || self.keys().find(|key| key.index_oid() == oid).map(|key| (key.relation, &*key.unique.name));
+                let found = self.relation(oid).map(|found| (found, found.name)).or_else(index);
+                found.map(|(relation, name)| qualified(relation.schema.name, name, self.is_visible(relation)))
             }
             RegKind::Namespace => self.schema(oid).map(|schema| quote_identifier(schema.name)),
             RegKind::Role => self.object(oid, Class::Role).map(|role| quote_identifier(&role.name)),
