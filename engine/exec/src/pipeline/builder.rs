@@ -73,7 +73,8 @@ impl Builder {
                     Ok(stream)
                 }
                 Node::Project { input, columns } => {
-                    let columns: Vec<_> = columns.iter().filter(|(id, _)| needed.contains(id)).cloned().collect();
+                    let wanted = columns.iter().filter(|(id, expr)| needed.contains(id) || expr.is_volatile());
+                    let columns: Vec<_> = wanted.cloned().collect();
                     self.project(meter, input, &columns).await
                 }
                 Node::Join(join) => self.join(meter, join, needed).boxed().await,
