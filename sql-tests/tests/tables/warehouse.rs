@@ -27,18 +27,46 @@ fn stored_warehouse() -> Result<TempDir> {
     Ok(copy)
 }
 
+const EVERY_TYPE: &str = "t\t1\t2\t3\t0.5\tNaN\t1.50\t1.500\tt\ttext\tv\tc \tn\t\\x00\t2024-02-29\t12:00:00\t\
+    2024-02-29 12:00:00\t2024-02-29 11:00:00+00\t{infinity,-infinity}\t1 mon -2 days +03:00:00\t\
+    a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11\t{ }\t{\"a\": [1.0, \"b\", null, true, false], \"bb\": {}}\t7\t{{1,NULL}}\t(1,r)";
+
 fn format_1_opens() -> Result<()> {
-    let warehouse = stored_warehouse()?;
-    let server = Server::builder().warehouse(warehouse.path()).start()?;
+    let (from_checkpoint, from_log) = (stored_warehouse()?, stored_warehouse()?);
+    fs::remove_file(from_log.path().join("_checkpoint.json"))?;
+    [from_checkpoint, from_log].iter().try_for_each(|warehouse| holds_what_was_stored(warehouse.path()))
+}
+
+fn holds_what_was_stored(warehouse: &Path) -> Result<()> {
+    let lake = tempfile::tempdir()?;
+    fs::copy(&files_under(&warehouse.join("_data"))?[0], lake.path().join("found.parquet"))?;
+    let server = Server::builder().warehouse(warehouse).lake(lake.path()).start()?;
     let (admin, reader) = (server.connect()?, server.connect_as("reader", "stored password")?);
     assert_gives(&reader, "SELECT * FROM shop.totals ORDER BY 1", "2024-01-01\t5.00\n2024-01-02\t7.50")?;
+    assert_gives(&reader, "SELECT count(*) > 0 FROM found", "t")?;
     assert_fails(&reader, "TABLE shop.sales", "42501")?;
-    assert_gives(&admin, "SELECT col_description('shop.sales'::regclass, 2)", "With tax")?;
+    let every_type = "SELECT b, i2, i4, i8, f4, f8, d, n, ns::text = ARRAY[1e40, -1e-300, 'NaN', 'Inf', '-Inf']::text,
+        t, v, c, na, by, da, ti, ts, tz, inf, iv, u, j, jb, o, a, r::text FROM every_type";
+    for (sql, expected) in [
+        (every_type, &*[EVERY_TYPE; 2].join("\n")),
+        ("SELECT jb -> 'a' ->> 1, jb ? 'bb' FROM every_type", "b\tt\nb\tt"),
+        ("SELECT max(day) FROM shop.days()", "2024-01-02"),
+        ("TABLE literals", "2024-01-31 15:00:00+00"),
+        ("TABLE counter", "40"),
+        ("SELECT col_description('shop.sales'::regclass, 2), to_regclass('events'), to_regclass('gone')", "With tax\tevents\tNULL"),
+        ("SELECT datdba::regrole FROM pg_database WHERE datname = 'other'", "reader"),
+        ("SELECT n_distinct FROM pg_stats WHERE tablename = 'sales' AND attname = 'amount'", "2"),
+        ("INSERT INTO shop.sales (day) VALUES ('2024-01-03') RETURNING id", "0"),
+    ] {
+        assert_gives(&admin, sql, expected)?;
+    }
     assert_fails(&admin, "INSERT INTO shop.sales VALUES (4, -1, '2024-01-01')", "23514")?;
-    let row = "t\t1\t2\t3\t0.5\tNaN\t1.50\t1.500\ttext\tv\tc \t\\x00\t2024-02-29\t12:00:00\t2024-02-29 12:00:00\t\
-        2024-02-29 11:00:00+00\t1 mon -2 days +03:00:00\ta0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11\t{ }\t{\"a\": [1.0, \"b\", null]}\t{1,NULL}";
-    assert_gives(&admin, "TABLE every_type", &[row, row].join("\n"))?;
-    assert_gives(&admin, "INSERT INTO shop.sales (day) VALUES ('2024-01-03') RETURNING id", "0")?;
+    assert_fails(&admin, "INSERT INTO shop.sales VALUES (1, 1, '2024-01-01')", "23505")?;
+    assert_fails(&admin, "INSERT INTO shop.copied VALUES (1.234)", "22003")?;
+    assert_fails(&admin, "INSERT INTO shop.copied VALUES (1, '2024-01-01 00:00:00.1')", "23505")?;
+    admin.execute("ANALYZE shop.sales")?;
+    admin.execute("VACUUM counter RETAIN 0 HOURS")?;
+    assert_gives(&admin, "SELECT sum(amount) FROM shop.sales", "6.25")?;
     server.finish()
 }
 
@@ -58,7 +86,10 @@ fn newer_format_is_refused() -> Result<()> {
 fn damaged_records_are_errors() -> Result<()> {
     let (warehouse, mut random) = (stored_warehouse()?, StdRng::seed_from_u64(5));
     let bodies = files_under(&warehouse.path().join("_log"))?.into_iter().map(fs::read_to_string);
-    let bodies: Vec<String> = bodies.collect::<Result<_, _>>()?;
+    let mut bodies: Vec<String> = bodies.collect::<Result<_, _>>()?;
+    // The counter's records are many and all alike. An altered URL could name any folder.
+    bodies.truncate(bodies.len() - 40);
+    bodies.retain(|body| !body.contains("External"));
     let server = Server::builder().warehouse(warehouse.path()).start()?;
     let (client, mut refused) = (server.connect()?, 0);
     for round in 0..600 {
@@ -93,11 +124,9 @@ fn damaged_records_are_errors() -> Result<()> {
 }
 
 fn start_up_reads_only_the_tail() -> Result<()> {
-    let mut server = Server::builder().start()?;
-    let (client, warehouse) = (server.connect()?, server.folder().join("warehouse"));
-    client
-        .execute(&fs::read_to_string(source_folder().join("warehouses/format-1.sql"))?.replace("VACUUM", "ANALYZE"))?;
-    client.execute("CREATE TABLE counter AS SELECT 0 AS n")?;
+    let folder = stored_warehouse()?;
+    let mut server = Server::builder().warehouse(folder.path()).start()?;
+    let (client, warehouse) = (server.connect()?, folder.path());
     (0..300).try_for_each(|_| client.execute("UPDATE counter SET n = n + 1").map(drop))?;
     let everything = "SELECT (TABLE counter), array(SELECT t FROM shop.totals t ORDER BY 1)::text, array(SELECT t::text FROM every_type t),
         col_description('shop.sales'::regclass, 2), has_table_privilege('reader', 'shop.totals', 'select')";

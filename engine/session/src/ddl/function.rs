@@ -6,7 +6,7 @@ use oribi_planner::bind;
 use oribi_planner::sql::ddl::CreateFunction;
 use oribi_planner::sql::parse_query;
 use oribi_snapshot::{Change, Class, Definition, Object, Oid, PUBLIC, Privilege, Reference, SqlFunction};
-use oribi_types::{Field, Result, bail};
+use oribi_types::{Field, Result, Type, bail};
 
 use super::lookup;
 use super::references::{Recorder, require_sound};
@@ -20,6 +20,9 @@ pub fn create(job: &mut Job, create: &CreateFunction) -> Result<()> {
     let mut function = create.function.clone();
     if function.parameters.len() > MAX_PARAMETERS {
         bail!(TooManyArguments, "functions cannot have more than {MAX_PARAMETERS} arguments");
+    }
+    if function.parameters.iter().map(|field| &field.ty).chain([&function.returns]).any(|ty| *ty == Type::Unknown) {
+        bail!(InvalidFunctionDefinition, "SQL functions cannot take or return type unknown");
     }
     for (index, Field { name, .. }) in function.parameters.iter().enumerate() {
         if !name.is_empty() && function.parameters[..index].iter().any(|earlier| earlier.name == *name) {
