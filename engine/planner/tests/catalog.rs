@@ -81,7 +81,11 @@ impl Shop {
 impl Catalog for Shop {
     fn relation(&self, name: &QualifiedName, _: Option<Oid>) -> Result<Option<Relation>> {
         let table = self.tables.iter().find(|table| table.name == name.name);
-        Ok(table.map(|table| Relation { schema: "public".into(), kind: RelationKind::Table(table.clone()), primary_key: Vec::new() }))
+        Ok(table.map(|table| Relation {
+            schema: "public".into(),
+            kind: RelationKind::Table(table.clone()),
+            primary_key: Vec::new(),
+        }))
     }
 
     fn check_select(&self, _: Oid, _: Option<Oid>) -> Result<()> {

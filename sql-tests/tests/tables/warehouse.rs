@@ -53,7 +53,10 @@ fn holds_what_was_stored(warehouse: &Path) -> Result<()> {
         ("SELECT max(day) FROM shop.days()", "2024-01-02"),
         ("TABLE literals", "2024-01-31 15:00:00+00"),
         ("TABLE counter", "40"),
-        ("SELECT col_description('shop.sales'::regclass, 2), to_regclass('events'), to_regclass('gone')", "With tax\tevents\tNULL"),
+        (
+            "SELECT col_description('shop.sales'::regclass, 2), to_regclass('events'), to_regclass('gone')",
+            "With tax\tevents\tNULL",
+        ),
         ("SELECT datdba::regrole FROM pg_database WHERE datname = 'other'", "reader"),
         ("SELECT n_distinct FROM pg_stats WHERE tablename = 'sales' AND attname = 'amount'", "2"),
         ("INSERT INTO shop.sales (day) VALUES ('2024-01-03') RETURNING id", "0"),

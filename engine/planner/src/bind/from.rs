@@ -74,7 +74,9 @@ impl Binder<'_> {
             return Ok(Some(found));
         }
         let name = QualifiedName::new(path.to_vec())?;
-        let Some(Relation { schema, kind, primary_key }) = self.catalog.relation(&name, self.scope.within)? else { return Ok(None) };
+        let Some(Relation { schema, kind, primary_key }) = self.catalog.relation(&name, self.scope.within)? else {
+            return Ok(None);
+        };
         let table = if let RelationKind::Table(table) = &kind { Some(table.oid) } else { None };
         let Rows { plan, attributes } = match kind {
             RelationKind::Table(table) => {

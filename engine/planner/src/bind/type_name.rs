@@ -81,7 +81,8 @@ pub fn resolve(name: &DataType) -> Result<TypeName> {
 /// The operand and the length, if `expr` is a cast to `bit(length)`.
 pub fn bit_cast(expr: &ast::Expr) -> Option<(&ast::Expr, i32)> {
     let expr = syntax::unparenthesized(expr);
-    let ast::Expr::Cast { expr, data_type: DataType::Custom(name, modifiers), .. } = syntax::after("cast", expr).unwrap_or(expr)
+    let ast::Expr::Cast { expr, data_type: DataType::Custom(name, modifiers), .. } =
+        syntax::after("cast", expr).unwrap_or(expr)
     else {
         return None;
     };

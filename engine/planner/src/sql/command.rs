@@ -91,7 +91,10 @@ impl Reader<'_> {
         let mut command = self.word()?;
         if ["alter", "create", "drop", "prepare", "set"].contains(&command.as_str()) {
             self.keyword("or replace");
-            while ["unique", "materialized", "recursive", "default", "temp", "temporary"].iter().any(|word| self.at(word)) {
+            while ["unique", "materialized", "recursive", "default", "temp", "temporary"]
+                .iter()
+                .any(|word| self.at(word))
+            {
                 command = format!("{command} {}", self.word()?);
             }
             command = format!("{command} {}", self.word()?);

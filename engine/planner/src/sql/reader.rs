@@ -14,7 +14,15 @@ use super::{Parsed, ast, keywords, limits, respell, tokens, type_name};
 const MAX_IDENTIFIER: usize = 63;
 /// The XML functions whose arguments are not a plain list.
 const XML_SYNTAX: [&str; 9] = [
-    "xmlattributes", "xmlelement", "xmlexists", "xmlforest", "xmlparse", "xmlpi", "xmlroot", "xmlserialize", "xmltable",
+    "xmlattributes",
+    "xmlelement",
+    "xmlexists",
+    "xmlforest",
+    "xmlparse",
+    "xmlpi",
+    "xmlroot",
+    "xmlserialize",
+    "xmltable",
 ];
 
 /// An identifier as PostgreSQL keeps it. The token pass has already put unquoted ones in lower case.

@@ -51,7 +51,11 @@ impl Resolver<'_> {
         };
         let schema = reference.and_then(|reference| reference.name.iter().nth_back(1));
         let schema = schema.or_else(|| snapshot.object(object.parent).map(|schema| &schema.name));
-        Ok(Relation { schema: schema.cloned().unwrap_or_default(), kind, primary_key: primary_key(object, reference).unwrap_or_default() })
+        Ok(Relation {
+            schema: schema.cloned().unwrap_or_default(),
+            kind,
+            primary_key: primary_key(object, reference).unwrap_or_default(),
+        })
     }
 
     fn require(&self, role: Oid, oid: Oid, privilege: Privilege) -> Result<()> {

@@ -37,7 +37,8 @@ impl Directory<'_> {
                 let schema = self.names.split(&name)?.0;
                 let is_named = |key: &Key| {
                     name.last() == Some(&key.unique.name)
-                        && schema.map_or_else(|| self.is_visible(key.relation), |schema| schema == key.relation.schema.name)
+                        && schema
+                            .map_or_else(|| self.is_visible(key.relation), |schema| schema == key.relation.schema.name)
                 };
                 let index = || self.keys().find(is_named).map(Key::index_oid);
                 self.relation_named(&name)?.or_else(index).ok_or_else(missing)
@@ -95,7 +96,8 @@ impl Directory<'_> {
             _ if oid == 0 => Some("-".to_owned()),
             RegKind::Type => type_name(oid, None),
             RegKind::Class => {
-                let index = || self.keys().find(|key| key.index_oid() == oid).map(|key| (key.relation, &*key.unique.name));
+                let index =
+                    || self.keys().find(|key| key.index_oid() == oid).map(|key| (key.relation, &*key.unique.name));
                 let found = self.relation(oid).map(|found| (found, found.name)).or_else(index);
                 found.map(|(relation, name)| qualified(relation.schema.name, name, self.is_visible(relation)))
             }
