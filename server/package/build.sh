@@ -22,7 +22,7 @@ architecture=$(dpkg --print-architecture)
 # What both hold, laid out as under /usr.
 usr=deb/usr
 documents=$usr/share/doc/oribi
-mkdir -p $usr/bin $documents
+mkdir -p $usr/bin $documents deb/DEBIAN
 strip -o $usr/bin/oribi "$binary"
 cp -r "$checkout"/{README.md,CHANGELOG.md,LICENSE,docs} $documents
 python3 "$here/notices.py" "$checkout/Cargo.toml" >$documents/THIRD-PARTY-NOTICES

@@ -14,7 +14,7 @@ Each behaves as PostgreSQL 15's of the same name does, but for the differences i
 not in PostgreSQL 15: `ndv` (or `approx_count_distinct`) counts distinct values, exactly up to 2,047 and then to about
 1%, and `any_value` gives one of a group's values that is not NULL.
 
-This page is generated from the registry: `ORIBI_RECORD=1 cargo test --release --test functions manual`.
+This page is generated from the registry: `ORIBI_RECORD=1 cargo test --release --workspace --test functions manual`.
 ";
 
 const SECTIONS: [&str; 5] =
