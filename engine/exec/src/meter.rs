@@ -100,12 +100,21 @@ impl Meter {
     }
 
     pub fn time<T>(&self, work: impl FnOnce() -> T) -> T {
-        let timer = self.readings.as_ref().map(|readings| (readings, Instant::now()));
+        let start = self.readings.is_some().then(Instant::now);
         let result = work();
-        if let Some((readings, start)) = timer {
-            readings.mine().nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+        if let Some(start) = start {
+            self.lap(start);
         }
         result
+    }
+
+    /// Adds the time since `start`, and gives the time now. A chain of steps so reads the clock once for each.
+    pub fn lap(&self, start: Instant) -> Instant {
+        let now = Instant::now();
+        if let Some(readings) = &self.readings {
+            readings.mine().nanoseconds.fetch_add((now - start).as_nanos() as u64, Relaxed);
+        }
+        now
     }
 
     /// Adds to the count shown under `label`. A count of zero is not shown.

@@ -8,6 +8,7 @@ mod stages;
 mod task;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::future::{BoxFuture, try_join_all};
 use futures::stream::BoxStream;
@@ -211,16 +212,22 @@ impl Cursor {
     /// The next batch to leave the last stage. It is never empty.
     async fn next(&mut self, pace: &mut Pace) -> Result<Option<Batch>> {
         let Running { stages, meters, .. } = &*self.pipeline;
+        let mut now = Instant::now();
         while let Some(depth) = self.pending.len().checked_sub(1) {
-            pace.step().await;
-            let Some(batch) = meters[depth].time(|| self.pending[depth].next()).transpose()? else {
+            now = pace.step_at(now).await;
+            let next = self.pending[depth].next();
+            now = meters[depth].lap(now);
+            let Some(batch) = next.transpose()? else {
                 self.pending.pop();
                 continue;
             };
             meters[depth].add_rows(batch.rows);
             match stages.get(depth) {
                 _ if batch.rows == 0 => {}
-                Some(stage) => self.pending.push(meters[depth + 1].time(|| stage(batch))?),
+                Some(stage) => {
+                    self.pending.push(stage(batch)?);
+                    now = meters[depth + 1].lap(now);
+                }
                 None => return Ok(Some(batch)),
             }
         }

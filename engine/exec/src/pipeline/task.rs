@@ -51,10 +51,17 @@ impl Pace {
 
     /// Yields if the time slice is used up.
     pub async fn step(&mut self) {
-        if self.0.elapsed() >= TIME_SLICE {
-            tokio::task::yield_now().await;
-            self.0 = Instant::now();
+        self.step_at(Instant::now()).await;
+    }
+
+    /// As [`step`](Self::step), for a caller that has just read the clock. Gives the time at which it goes on.
+    pub async fn step_at(&mut self, now: Instant) -> Instant {
+        if now - self.0 < TIME_SLICE {
+            return now;
         }
+        tokio::task::yield_now().await;
+        self.0 = Instant::now();
+        self.0
     }
 }
 
