@@ -75,7 +75,7 @@ impl Membership {
         }
         self.meet(from);
         self.update(sender.id, |peer| {
-            peer.entry.member.slot = sender.slot;
+            peer.member.slot = sender.slot;
             if draining && peer.state == NodeState::Up {
                 peer.state = NodeState::Draining;
             }
@@ -135,6 +135,7 @@ impl Membership {
                 Ok(_) => NodeState::Draining,
             };
             peer.last_seen = reply.is_ok().then(SystemTime::now).or(peer.last_seen);
+            peer.failure = reply.as_ref().err().cloned();
         });
         let node = &member.address;
         match (before, &reply) {

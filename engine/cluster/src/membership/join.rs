@@ -60,6 +60,10 @@ impl Membership {
         match patiently(member, self.network.heartbeat(&member.address, &Identify)).await {
             Ok(id) if id == member.id => me.require_compatible(entry).map(|()| (id, true)),
             Err(error) if error.state == SqlState::InvalidPassword => Err(error),
+            Err(error) if entry.absent_since.is_none() => {
+                tracing::warn!(%error, "joining without a node that the warehouse lists");
+                Ok((member.id, false))
+            }
             _ => Ok((member.id, false)),
         }
     }

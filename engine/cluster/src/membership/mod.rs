@@ -8,6 +8,7 @@ mod heartbeat;
 mod join;
 mod roster;
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, mpsc};
@@ -16,7 +17,7 @@ use std::time::SystemTime;
 use oribi_catalog::Catalog;
 use oribi_functions::Function;
 use oribi_storage::Storage;
-use oribi_types::Result;
+use oribi_types::{Error, Result};
 use prometheus::IntGauge;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
@@ -52,11 +53,14 @@ pub enum NodeState {
 }
 
 /// What this node knows of one.
+#[derive(Clone)]
 pub struct Node {
     pub member: Member,
     pub state: NodeState,
     pub started: SystemTime,
     pub last_seen: Option<SystemTime>,
+    /// Why the last heartbeat failed.
+    pub failure: Option<Error>,
 }
 
 pub struct Membership {
@@ -70,13 +74,13 @@ pub struct Membership {
 struct View {
     me: Entry,
     is_draining: bool,
-    peers: HashMap<Uuid, Peer>,
+    peers: HashMap<Uuid, Node>,
 }
 
-struct Peer {
-    entry: Entry,
-    state: NodeState,
-    last_seen: Option<SystemTime>,
+impl Node {
+    fn new(entry: Entry, state: NodeState) -> Node {
+        Node { member: entry.member, state, started: entry.started, last_seen: None, failure: None }
+    }
 }
 
 impl View {
@@ -119,26 +123,20 @@ impl Membership {
         self.view.borrow().me.member.clone()
     }
 
-    /// This node and all that it watches, by group and slot.
+    /// This node and all that it watches, by group and slot, and then the newest first.
     pub fn nodes(&self) -> Vec<Node> {
         let view = self.view.borrow();
-        let node = |entry: &Entry, state, last_seen| Node {
-            member: entry.member.clone(),
-            state,
-            started: entry.started,
-            last_seen,
-        };
-        let mut nodes: Vec<_> = view.peers.values().map(|peer| node(&peer.entry, peer.state, peer.last_seen)).collect();
         let state = if view.is_draining { NodeState::Draining } else { NodeState::Up };
-        nodes.push(node(&view.me, state, Some(SystemTime::now())));
-        nodes.sort_by_cached_key(|node| (node.member.group.clone(), node.member.slot, node.started));
+        let me = Node { last_seen: Some(SystemTime::now()), ..Node::new(view.me.clone(), state) };
+        let mut nodes: Vec<_> = view.peers.values().cloned().chain([me]).collect();
+        nodes.sort_by_cached_key(|node| (node.member.group.clone(), node.member.slot, Reverse(node.started)));
         nodes
     }
 
     /// The other nodes that answer, draining or not.
     pub fn peers(&self) -> Vec<Member> {
         let view = self.view.borrow();
-        view.peers.values().filter(|peer| peer.state != NodeState::Down).map(|peer| peer.entry.member.clone()).collect()
+        view.peers.values().filter(|peer| peer.state != NodeState::Down).map(|peer| peer.member.clone()).collect()
     }
 
     /// The nodes that take new work.
@@ -200,7 +198,7 @@ impl Membership {
     }
 
     fn member(&self, id: Uuid) -> Option<Member> {
-        self.view.borrow().peers.get(&id).map(|peer| peer.entry.member.clone())
+        self.view.borrow().peers.get(&id).map(|peer| peer.member.clone())
     }
 
     /// Starts to watch a node, which is down until it answers.
@@ -208,7 +206,7 @@ impl Membership {
         self.view.send_if_modified(|view| {
             if !view.peers.contains_key(&entry.member.id) && view.me.require_compatible(&entry).is_ok() {
                 tokio::spawn(self.clone().watch(entry.member.clone()));
-                view.peers.insert(entry.member.id, Peer { entry, state: NodeState::Down, last_seen: None });
+                view.peers.insert(entry.member.id, Node::new(entry, NodeState::Down));
             }
             false
         });
@@ -220,7 +218,7 @@ impl Membership {
     }
 
     /// Changes what is known of a peer. Those who wait are woken only by a change of state.
-    fn update(&self, id: Uuid, change: impl FnOnce(&mut Peer)) {
+    fn update(&self, id: Uuid, change: impl FnOnce(&mut Node)) {
         self.view.send_if_modified(|view| {
             let Some(peer) = view.peers.get_mut(&id) else { return false };
             let before = peer.state;

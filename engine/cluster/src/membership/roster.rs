@@ -3,6 +3,7 @@
 //! Each change is the next of a series of create-only files. Unlike the log's, old ones are deleted, so a stalled
 //! writer may create a number again. A change therefore counts only once it is read back from the newest file.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -62,16 +63,17 @@ impl Entry {
     }
 }
 
-/// Puts `me` among `entries`, unless it is there: in the slot of an absent node with its cache, or else in the lowest
-/// free one.
+/// Puts `me` among `entries`, unless it is there: in the slot of an absent node with its cache or, failing that, its
+/// address, or else in the lowest free one.
 pub fn seat(entries: &mut Vec<Entry>, me: &Entry) {
     if let Some(mine) = entries.iter_mut().find(|entry| entry.member.id == me.member.id) {
         mine.absent_since = None;
         return;
     }
     let group = || entries.iter().filter(|entry| entry.member.group == me.member.group);
-    let former = group().filter(|entry| entry.cache == me.cache && entry.absent_since.is_some());
-    let former = former.min_by_key(|entry| (entry.member.address != me.member.address, entry.member.slot));
+    let likeness = |entry: &&Entry| (entry.cache == me.cache, entry.member.address == me.member.address);
+    let former = group().filter(|entry| entry.absent_since.is_some() && likeness(entry) != (false, false));
+    let former = former.max_by_key(|entry| (likeness(entry), Reverse(entry.member.slot)));
     let is_free = |slot: &u32| group().all(|entry| entry.member.slot != *slot || entry.is_abandoned());
     let slot = former.map(|entry| entry.member.slot).or_else(|| (0..).find(is_free)).unwrap_or_default();
     entries.retain(|entry| (&entry.member.group, entry.member.slot) != (&me.member.group, slot));

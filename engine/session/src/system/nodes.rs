@@ -24,7 +24,7 @@ pub fn oribi_nodes(names: &Names, rows: &mut Rows) {
     };
     let microseconds = |time: SystemTime| jiff::Timestamp::try_from(time).ok().map(|time| time.as_microsecond());
     let me = cluster.membership.me().id;
-    for Node { member, state, started, last_seen } in cluster.membership.nodes() {
+    for Node { member, state, started, last_seen, failure } in cluster.membership.nodes() {
         let state = match state {
             NodeState::Up => "up",
             NodeState::Draining => "draining",
@@ -32,7 +32,8 @@ pub fn oribi_nodes(names: &Names, rows: &mut Rows) {
         };
         row!(rows, slot: member.slot, address: member.address, group_name: member.group, state: state,
             is_self: member.id == me, version: VERSION, threads: member.threads, memory_bytes: member.memory,
-            started: microseconds(started), last_seen: last_seen.and_then(microseconds));
+            started: microseconds(started), last_seen: last_seen.and_then(microseconds),
+            error: failure.map(|failure| failure.to_string()));
     }
 }
 
