@@ -51,9 +51,21 @@ impl Cluster {
         self.iter().try_for_each(|node| eventually("the cluster is whole", || is_whole(node)))
     }
 
-    /// [`Server::finish`] for each node. All keep running until the last is checked, so none is cleaned up by a loss.
+    /// One series of each node.
+    pub fn metrics(&self, series: &str) -> Result<Vec<f64>> {
+        self.iter().map(|node| node.metric(series)).collect()
+    }
+
+    /// [`Server::check_idle`] for each node, which must also have a part in no query.
+    pub fn check_idle(&self) -> Result<()> {
+        let are_closed = || Ok(self.metrics("oribi_cluster_queries_open")?.iter().all(|&open| open == 0.0));
+        self.iter().try_for_each(Server::check_idle)?;
+        eventually("no node has a part in a query", are_closed)
+    }
+
+    /// All nodes keep running until the last is checked, so that none is cleaned up by the loss of another.
     pub fn finish(self) -> Result<()> {
-        self.iter().try_for_each(Server::check_idle)
+        self.check_idle()
     }
 }
 

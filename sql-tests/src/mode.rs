@@ -36,6 +36,10 @@ impl Mode {
     /// Not among [`ALL`](Self::ALL), as a query may fail for want of memory.
     pub const SPILLING: Mode = Mode { name: "spilling", settings: &[("oribi.query_memory", "2MB")] };
 
+    /// For the nodes of a [`Cluster`](crate::Cluster), and so not among [`ALL`](Self::ALL).
+    pub const DISTRIBUTED: Mode =
+        Mode { name: "distributed", settings: &[("oribi.distribution", "always"), INLINE_OFF] };
+
     pub const ALL: [Mode; 10] = [
         Mode::DEFAULT,
         Mode::CODEGEN_OFF,

@@ -1,7 +1,7 @@
 //! Random queries, compared with PostgreSQL.
 
 use oribi_sql_tests::generator::{self, Sort};
-use oribi_sql_tests::{Postgres, Trial, trial};
+use oribi_sql_tests::{Postgres, Server, Trial, trial};
 
 use crate::Options;
 
@@ -12,7 +12,9 @@ const SORTS: [(&str, Sort, u64); 3] =
 pub fn trials(options: &Options) -> Vec<Trial> {
     let test = |(name, sort, count)| {
         let (seeds, names) = (options.seed..options.seed + options.count.unwrap_or(count), options.only.clone());
-        let test = trial(format!("generated_queries/{name}"), move || generator::run(sort, seeds, &names));
+        let test = trial(format!("generated_queries/{name}"), move || {
+            generator::run(&Server::builder().start()?, sort, seeds, &names)
+        });
         test.with_ignored_flag(!Postgres::is_recorded_version())
     };
     SORTS.into_iter().map(test).collect()

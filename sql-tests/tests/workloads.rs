@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use itertools::iproduct;
 use oribi_sql_tests::answer::{Agreement, compare, same_as_peer};
 use oribi_sql_tests::workload::{self, Layout, Query, Workload, nested, tpch};
-use oribi_sql_tests::{Mode, Row, Server, Trial, output_of, trial};
+use oribi_sql_tests::{Client, Mode, Row, Server, Trial, output_of, trial};
 
 use crate::Options;
 
@@ -48,16 +48,21 @@ pub fn trials(options: &Options) -> Vec<Trial> {
 }
 
 fn agrees_with_duckdb(workload: &Workload, scale: f64, layout: Layout, mode: Mode, only: &[String]) -> Result<()> {
-    let queries = workload.queries(scale, only)?;
-    let answers = workload.answers(scale, &queries)?;
     let server = Server::builder().lake(workload.lake(scale, layout)?).start()?;
     let client = server.connect_in(mode)?;
-    check_each(&queries, |index, query| {
-        let runs = if mode.caches_columns() { RUNS } else { 1 };
-        (0..runs)
-            .try_for_each(|_| require(query, compare(&client.query(&query.sql)?.rows, &answers[index], same_as_peer)))
-    })?;
+    let runs = if mode.caches_columns() { RUNS } else { 1 };
+    each_agrees_with_duckdb(&vec![&client; runs], workload, scale, only)?;
     server.finish()
+}
+
+/// Runs each query through each of `clients` in turn.
+pub fn each_agrees_with_duckdb(clients: &[&Client], workload: &Workload, scale: f64, only: &[String]) -> Result<()> {
+    let queries = workload.queries(scale, only)?;
+    let answers = workload.answers(scale, &queries)?;
+    check_each(&queries, |index, query| {
+        let agreement = |client: &Client| Ok(compare(&client.query(&query.sql)?.rows, &answers[index], same_as_peer));
+        clients.iter().try_for_each(|client| agreement(client).and_then(|agreement| require(query, agreement)))
+    })
 }
 
 fn psql_gets_published_answers(workload: &Workload, mode: Mode, only: &[String]) -> Result<()> {

@@ -58,9 +58,8 @@ impl Sort {
 }
 
 /// Runs the query of each seed and prints the failures, shrunk. With `names`, calls are of those functions only.
-pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
-    let server = Server::builder().start()?;
-    let judge = Judge::new(&server, sort)?;
+pub fn run(server: &Server, sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
+    let judge = Judge::new(server, sort)?;
     let grammar = Grammar::new(forms::load(&judge.postgres, &judge.oribi[0].1)?);
     judge.limit_time()?;
     let forms = grammar.forms.iter().filter(|form| names.is_empty() || names.contains(&form.name)).collect_vec();
@@ -95,7 +94,7 @@ pub fn run(sort: Sort, seeds: Range<u64>, names: &[String]) -> Result<()> {
         fs::write(&path, sort.setup().join(";\n") + ";\n")?;
         bail!("{failures} queries differ from PostgreSQL; {} makes their tables", path.display());
     }
-    server.finish()
+    server.check_idle()
 }
 
 fn turn<T>(items: &[T], number: u64) -> &T {

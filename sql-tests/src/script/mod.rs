@@ -19,7 +19,7 @@ use sqllogictest::{Condition, Connection, Record};
 
 use self::check::{Failure, check};
 pub use self::values::{Letter, Strictness};
-use crate::{Client, Mode, Postgres, Rows, Server, SqlError, workload};
+use crate::{Client, Cluster, Mode, Postgres, Rows, Server, ServerBuilder, SqlError, workload};
 
 /// How many of a script's failures are shown.
 const FAILURES_SHOWN: usize = 25;
@@ -58,16 +58,27 @@ impl Script {
         server.finish()
     }
 
+    /// Runs the script on a new cluster of `builder`'s servers.
+    pub fn check_cluster(&self, builder: ServerBuilder, nodes: usize) -> Result<()> {
+        let cluster = Cluster::start(self.with_lake(builder)?, nodes)?;
+        self.check_all(Sessions::oribi(&cluster[0], Mode::DISTRIBUTED)?)?;
+        cluster.finish()
+    }
+
     /// Checks that the recorded answers are PostgreSQL's.
     pub fn check_postgres(&self) -> Result<()> {
         self.check_all(Sessions::postgres()?)
     }
 
     fn start_server(&self) -> Result<Server> {
-        match self.directive("lake") {
-            Some(name) => Server::builder().lake(workload::named(name)?.test_lake()?).start(),
-            None => Server::builder().start(),
-        }
+        self.with_lake(Server::builder())?.start()
+    }
+
+    fn with_lake(&self, builder: ServerBuilder) -> Result<ServerBuilder> {
+        Ok(match self.directive("lake") {
+            Some(name) => builder.lake(workload::named(name)?.test_lake()?),
+            None => builder,
+        })
     }
 
     fn check_all(&self, mut sessions: Sessions) -> Result<()> {

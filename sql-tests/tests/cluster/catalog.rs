@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
     vec![
         s3::trial("cluster/catalog/brief", |s3| {
             leases_spare_reads(s3)?;
+            refresh_announces_a_new_table()?;
             never_stale(s3, 80)
         }),
         s3::trial("cluster/catalog/long", |s3| never_stale(s3, 1000)).with_ignored_flag(true),
@@ -82,6 +83,21 @@ fn never_stale(s3: &S3, rounds: usize) -> Result<()> {
         ensure!(client.value(statistics)? == "0.01");
         ensure!(client.value("TABLE own")? == node.to_string());
     }
+    cluster.finish()
+}
+
+fn refresh_announces_a_new_table() -> Result<()> {
+    let lake = tempfile::tempdir()?;
+    let mut cluster = Cluster::start(Server::builder().lake(lake.path()).args(["--refresh-interval", "0"]), 1)?;
+    let file = lake.path().join("new.parquet");
+    Server::builder()
+        .start()?
+        .connect()?
+        .execute(&format!("COPY (SELECT 7) TO '{}' (FORMAT parquet)", file.display()))?;
+    cluster.add(&[])?;
+    ensure!(cluster[0].connect()?.error("TABLE new")?.code == "42P01");
+    cluster[1].connect()?.execute("REFRESH new")?;
+    ensure!(cluster[0].connect()?.value("TABLE new")? == "7");
     cluster.finish()
 }
 

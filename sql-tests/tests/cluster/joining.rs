@@ -6,12 +6,12 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use oribi_sql_tests::{CLUSTER_SECRET, Cluster, Server, ServerBuilder, Trial, eventually, trials};
+use oribi_sql_tests::{CLUSTER_SECRET, Cluster, Server, ServerBuilder, Trial, eventually, output_of, python, trials};
 use serde_json::Value;
 
 pub fn trials() -> Vec<Trial> {
     trials!("cluster/joining":
-        refuses_bad_flags, refuses_another_secret, refuses_another_version, slots_outlast_restarts,
+        refuses_bad_flags, requires_a_certificate, refuses_another_secret, refuses_another_version, slots_outlast_restarts,
         nodes_start_at_once, notices_a_hung_node, drains)
 }
 
@@ -36,9 +36,7 @@ fn edit_roster(cluster: &Cluster, edit: impl Fn(&mut Value)) -> Result<()> {
 }
 
 fn slot(node: &Server) -> Result<u32> {
-    let log = node.log();
-    let line = log.lines().find(|line| line.contains("joined the cluster")).context("it has not joined")?;
-    Ok(line.split(' ').find_map(|field| field.strip_prefix("slot=")).context("it has no slot")?.parse()?)
+    Ok(node.connect()?.value("SELECT slot FROM oribi_nodes WHERE is_self")?.parse()?)
 }
 
 fn counts(node: &Server, nodes: usize) -> Result<()> {
@@ -53,11 +51,24 @@ fn refuses_bad_flags() -> Result<()> {
     let cluster = Cluster::start(Server::builder(), 1)?;
     is_refused(cluster.builder().args(["--group", ""]), "name of a group")?;
     is_refused(cluster.builder().args(["--cluster-advertise", "https://localhost"]), "HOST or HOST:PORT")?;
-    // This port is the first node's, and does not speak for the new one.
+    // Something answers there, but not the new node.
     let elsewhere = format!("127.0.0.1:{}", cluster[0].http_port());
     is_refused(cluster.builder().args(["--cluster-advertise", &elsewhere]), "cannot reach this one")?;
     let named = cluster.builder().args(["--cluster-advertise", "localhost"]).start()?;
     ensure!(named.metric("oribi_cluster_nodes")? == 2.0 && cluster[0].metric("oribi_cluster_nodes")? == 2.0);
+    cluster.finish()
+}
+
+fn requires_a_certificate() -> Result<()> {
+    const CLIENT: &str = "
+import socket, ssl, sys
+tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+tls.wrap_socket(socket.create_connection(sys.argv[1].split(':'))).recv(1)";
+    let cluster = Cluster::start(Server::builder(), 1)?;
+    let address = cluster[0].connect()?.value("SELECT address FROM oribi_nodes")?;
+    let refusal = output_of(python().args(["-c", CLIENT, &address])).err().context("it spoke to a stranger")?;
+    ensure!(format!("{refusal:#}").contains("CERTIFICATE_REQUIRED"), "{refusal:#}");
     cluster.finish()
 }
 
@@ -132,6 +143,7 @@ fn notices_a_hung_node() -> Result<()> {
     let mut cluster = Cluster::start(Server::builder(), 3)?;
     cluster[2].signal("STOP")?;
     counts(&cluster[0], 2)?;
+    ensure!(cluster[0].connect()?.lines("SELECT state FROM oribi_nodes ORDER BY slot")? == ["up", "up", "down"]);
     cluster.add(&[])?;
     cluster[2].signal("CONT")?;
     cluster.await_whole()?;

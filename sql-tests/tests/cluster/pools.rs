@@ -3,14 +3,13 @@
 use anyhow::{Result, ensure};
 use oribi_sql_tests::{Client, Cluster, Server, Trial, eventually, trials, workload};
 
+use super::LONG;
 use crate::server::Background;
 
-/// Long by the planner's estimate, and in fact.
-const LONG: &str = "SELECT count(*) FROM lineitem a, lineitem b, lineitem c WHERE a.l_tax + b.l_tax > c.l_tax + 1";
 const SHORT: &str = "SELECT sum(n_nationkey) FROM nation";
 
 pub fn trials() -> Vec<Trial> {
-    trials!("cluster/pools": share_slots_and_queue, share_memory, never_overlap)
+    trials!("cluster/pools": share_slots_and_queue, share_memory, never_overlap, show_and_cancel_statements_of_other_nodes)
 }
 
 fn start(pool: &str) -> Result<Cluster> {
@@ -50,6 +49,26 @@ fn share_memory() -> Result<()> {
     let running = run_long(&cluster[0])?;
     queue(&cluster[1], LONG, "PoolMemory")?.cancel(&cluster[1].connect()?)?;
     running.cancel(&cluster[0].connect()?)?;
+    cluster.finish()
+}
+
+fn show_and_cancel_statements_of_other_nodes() -> Result<()> {
+    let cluster = start("default:running=1")?;
+    let (running, queued) = (run_long(&cluster[0])?, queue(&cluster[1], LONG, "PoolRunning")?);
+    let client = cluster[2].connect()?;
+    let long = "FROM oribi_cluster_queries JOIN oribi_nodes ON node = address WHERE query LIKE 'SELECT count%'";
+    let shown = client.lines(&format!("SELECT slot, wait_event {long} ORDER BY 1"))?;
+    ensure!(shown == ["0\tNULL", "1\tPoolRunning"], "{shown:?}");
+    let ids = client.lines(&format!("SELECT id {long} ORDER BY slot DESC"))?;
+
+    client.execute("CREATE USER ann PASSWORD 'a'")?;
+    let ann = cluster[2].connect_as("ann", "a")?;
+    ensure!(ann.lines(&format!("SELECT id {long}"))?.is_empty());
+    for (id, statement) in ids.iter().zip([queued, running]) {
+        let cancel = format!("SELECT oribi_cancel_query({id})");
+        ensure!(ann.error(&cancel)?.code == "42501");
+        ensure!(client.value(&cancel)? == "t" && statement.outcome() == "57014");
+    }
     cluster.finish()
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Result, ensure};
 use oribi_sql_tests::{Server, ServerBuilder, Trial, trials, workload};
 
-use super::{Background, eventually, signal};
+use super::{Background, eventually};
 
 /// Long by the planner's estimate, and in fact.
 const LONG: &str = "SELECT count(*) FROM lineitem a, lineitem b, lineitem c WHERE a.l_tax + b.l_tax > c.l_tax + 1";
@@ -99,10 +99,10 @@ fn sighup_changes_limits() -> Result<()> {
     eventually("it has started", || Ok(server.metric("oribi_memory_reserved_bytes")? > 0.0))?;
     let queued = Background::start(server.connect()?, SHORT, &client, "PoolRunning")?;
     fs::write(&config, "pool = ['default:running=none']")?;
-    signal(&server, "HUP")?;
+    server.signal("HUP")?;
     eventually("the slip is logged", || Ok(server.log().contains("the pools stay as they were")))?;
     fs::write(&config, "pool = ['default:running=2,short=0']")?;
-    signal(&server, "HUP")?;
+    server.signal("HUP")?;
     ensure!(queued.outcome() == "ok");
     running.cancel(&client)?;
     server.finish()

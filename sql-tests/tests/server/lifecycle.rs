@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use anyhow::{Context, Result, ensure};
 use oribi_sql_tests::{Server, Trial, output_of, trials};
 
-use super::{Background, ENDLESS, PATIENCE, eventually, signal};
+use super::{Background, ENDLESS, PATIENCE, eventually};
 
 pub fn trials() -> Vec<Trial> {
     trials!("server": refuses_bad_logins, requires_tls, limits_clients, times_out, shows_and_stops_only_ones_own, drains, counts_statements)
@@ -99,7 +99,7 @@ fn drains() -> Result<()> {
     let mut server = Server::builder().start()?;
     let (idle, writer) = (server.connect()?, server.connect()?);
     writer.execute("BEGIN; CREATE TABLE kept AS SELECT 1 AS n")?;
-    signal(&server, "TERM")?;
+    server.signal("TERM")?;
     eventually("the idle session ends", || Ok(idle.query("SELECT 1").is_err()))?;
     ensure!(server.http_get("/health").is_err_and(|error| error.to_string().contains("503")));
     ensure!(server.connect().is_err_and(|error| error.code == "57P03"));
@@ -110,7 +110,7 @@ fn drains() -> Result<()> {
 
     let server = Server::builder().args(["--drain-timeout", "0.1"]).start()?;
     let running = Background::start(server.connect()?, ENDLESS, &server.connect()?, "")?;
-    signal(&server, "TERM")?;
+    server.signal("TERM")?;
     ensure!(running.outcome() == "57P01");
     Ok(())
 }

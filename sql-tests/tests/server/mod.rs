@@ -5,12 +5,11 @@ mod command_line;
 mod lifecycle;
 mod monitoring;
 
-use std::process::Command;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use oribi_sql_tests::{Client, Server, Trial, output_of};
+use oribi_sql_tests::{Client, Trial, eventually};
 
 /// Runs until it is stopped, on one thread.
 pub const ENDLESS: &str = "SELECT sum(n) FROM generate_series(1, 1000000000000000) n";
@@ -21,19 +20,6 @@ pub fn trials() -> Vec<Trial> {
         .into_iter()
         .flatten()
         .collect()
-}
-
-fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
-    let start = Instant::now();
-    while !holds()? {
-        ensure!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
-        thread::sleep(Duration::from_millis(5));
-    }
-    Ok(())
-}
-
-fn signal(server: &Server, name: &str) -> Result<()> {
-    output_of(Command::new("sh").args(["-c", &format!("kill -{name} {}", server.pid())])).map(drop)
 }
 
 /// A statement that another session is running.
