@@ -8,13 +8,17 @@ use std::sync::Arc;
 use oribi_functions::ColumnId;
 use oribi_types::Result;
 
-use crate::data::{Batch, Column, Positions, concat};
+use crate::data::hash::mix;
+use crate::data::{Batch, Column, Positions, concat, mask};
 use crate::memory::Reservation;
 use crate::meter::Meter;
 use crate::query::Query;
+use crate::simd::multiversion;
 use crate::spill::Spilled;
 
 const MAX_PARTITIONS: usize = 1024;
+/// Up to this many, a vector pass for each partition beats counting, whose few counters wait for each other.
+const FEW_PARTITIONS: usize = 8;
 /// Pieces are joined before they are split, so that each partition gets about this many rows at a time.
 const SPLIT_ROWS: usize = 1024;
 
@@ -114,8 +118,22 @@ pub(crate) fn partition_count(query: &Query, pieces: &[Piece], ideal_rows: usize
 
 /// Routes by the top bits of a hash, mixed again so that the tables within a partition still see variety.
 pub(crate) fn by_hash(hashes: Vec<u64>, partitions: usize) -> Vec<u32> {
-    let route = |hash| (((crate::data::hash::mix(hash) >> 32) * partitions as u64) >> 32) as u32;
-    hashes.into_iter().map(route).collect()
+    let mut routes = vec![0; hashes.len()];
+    route(&hashes, 0, partitions, &mut routes);
+    routes
+}
+
+multiversion! {
+    /// [`by_hash`], in a way that tells nothing of the routes under another `seed`.
+    pub(crate) fn route(hashes: &[u64], seed: u64, partitions: usize, routes: &mut [u32]) {
+        for (route, hash) in routes.iter_mut().zip(hashes) {
+            *route = (((mix(hash ^ seed) >> 32) * partitions as u64) >> 32) as u32;
+        }
+    }
+
+    fn mark_equal(routes: &[u32], wanted: u32, mask: &mut [u8]) {
+        mask.iter_mut().zip(routes).for_each(|(keep, route)| *keep = u8::from(*route == wanted));
+    }
 }
 
 /// Splits rows among `count` partitions, keeping their order within each.
@@ -169,6 +187,17 @@ pub(crate) fn bundle(pieces: Vec<Piece>, enough_rows: usize, enough_bytes: usize
 
 /// A counting sort: the rows of each partition in turn, and how many each has.
 pub(crate) fn group_rows(routes: &[u32], count: usize) -> (Positions, Vec<usize>) {
+    if count <= FEW_PARTITIONS {
+        let (mut is_there, mut order) = (vec![0; routes.len()], Vec::with_capacity(routes.len()));
+        let take = |partition| {
+            mark_equal(routes, partition, &mut is_there);
+            let rows = mask::positions(&is_there);
+            order.extend_from_slice(&rows);
+            rows.len()
+        };
+        let lengths = (0..count as u32).map(take).collect();
+        return (order.into(), lengths);
+    }
     let mut lengths = vec![0; count];
     routes.iter().for_each(|&route| lengths[route as usize] += 1);
     let mut next: Vec<usize> = lengths.iter().scan(0, |end, rows| Some(std::mem::replace(end, *end + rows))).collect();

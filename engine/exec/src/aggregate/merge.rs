@@ -10,13 +10,15 @@ use super::table::{Output, States, Table};
 use crate::data::hash::hash_rows;
 use crate::data::{BATCH_ROWS, Batch, mask};
 use crate::expression::comparable_column;
-use crate::piece::{Piece, by_hash, concat_batches, load_all, partition, partition_count, total_bytes};
+use crate::piece::{Piece, by_hash, concat_batches, load_all, partition, partition_count, total_bytes, total_rows};
 use crate::pipeline::{Pace, Source, in_batches};
 
 /// A partition's table fits in the CPU's own cache.
 const PARTITION_ROWS: usize = 1 << 15;
 /// Runs that overlap more than this many others, on average, are merged by hash.
 const MAX_OVERLAP: usize = 8;
+/// States for other nodes are merged first only if that should leave no more than this share of them.
+const MAX_KEPT_SHARE: f64 = 0.5;
 
 impl Aggregator {
     pub(super) async fn merge(self: Arc<Self>, mut sinks: Vec<PartialSink>) -> Result<Source> {
@@ -37,7 +39,12 @@ impl Aggregator {
                 _ => self.merge_partition(&pieces, &Batch::default()).map(in_batches),
             }));
         }
-        let partitions = self.partition(partials.into_iter().map(|partial| partial.piece).collect(), 2).await?;
+        let pieces: Vec<_> = partials.into_iter().map(|partial| partial.piece).collect();
+        // The nodes that get these states will merge them anyway.
+        if self.output() == Output::Partial && self.expected_rows > total_rows(&pieces) as f64 * MAX_KEPT_SHARE {
+            return Ok(Source::of(pieces, &self.meter, |piece| piece.load().map(in_batches)));
+        }
+        let partitions = self.partition(pieces, 2).await?;
         Ok(Source::of(partitions, &self.meter.clone(), move |(pieces, standing)| {
             self.merge_partition(&pieces, &standing).map(in_batches)
         }))

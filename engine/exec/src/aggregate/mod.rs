@@ -41,11 +41,13 @@ struct Aggregator {
     /// The keys of the groups that exist even without rows.
     standing: Batch,
     phase: Phase,
+    /// The planner's guess at how many rows it gives on this node.
+    expected_rows: f64,
     site: Site,
 }
 
 impl Builder {
-    pub(crate) async fn aggregate(&mut self, meter: &Meter, aggregate: &Aggregate) -> Result<Stream> {
+    pub(crate) async fn aggregate(&mut self, meter: &Meter, aggregate: &Aggregate, rows: f64) -> Result<Stream> {
         let (mut groups, mut calls) = (aggregate.groups.clone(), aggregate.calls.clone());
         let mut exprs: Vec<&mut Expr> = groups.iter_mut().map(|(_, expr)| expr).collect();
         for (_, call) in &mut calls {
@@ -67,6 +69,7 @@ impl Builder {
             generals: Vec::new(),
             standing: Batch::new(aggregate.standing_groups.len(), []),
             phase: aggregate.phase,
+            expected_rows: rows / self.stage.as_ref().map_or(1, |stage| stage.instances()) as f64,
             site: Site::new(query, meter, "Rows through compiled aggregates"),
         };
         for (index, (id, expr)) in groups.iter().enumerate() {

@@ -7,7 +7,7 @@ use oribi_types::Result;
 
 use super::Aggregator;
 use super::table::{Output, States, Table};
-use crate::data::Batch;
+use crate::data::{Batch, with_offsets};
 use crate::memory::Reservation;
 use crate::piece::Piece;
 use crate::pipeline::Sink;
@@ -90,6 +90,14 @@ impl PartialSink {
         last.is_some_and(|last| self.first_key(next).is_some_and(|next| last <= next))
     }
 
+    /// The first and last key of another node's states, if they ascend and so need no table to be told apart.
+    fn as_run(&self, states: &Batch) -> Option<(i64, i64)> {
+        let is_of_many = states.rows >= RUN_GROUPS || !self.partials.is_empty();
+        let keys = states.column(self.aggregator.keys.first().filter(|_| is_of_many)?.0.id).ints()?;
+        let ascends = with_offsets!(&keys.offsets, codes => codes.is_sorted_by(|a, b| a < b));
+        keys.value(0).zip(keys.value(states.rows - 1)).filter(|_| ascends)
+    }
+
     fn pass_through(&mut self, batch: &Batch) -> Result<()> {
         self.passing = self.passing.saturating_sub(batch.rows);
         self.aggregator.meter.count("Rows passed through", batch.rows);
@@ -110,6 +118,9 @@ impl Sink for PartialSink {
         let is_final = self.aggregator.phase == Phase::Final;
         let is_partial =
             is_final || self.aggregator.measures.first().is_some_and(|measure| batch.get(measure.id).is_some());
+        if is_final && let run @ Some(_) = self.as_run(&batch) {
+            return self.keep(&batch, run);
+        }
         let batch = if is_partial { batch } else { self.aggregator.keyed(batch)? };
         if self.passing > 0 && (is_final || !is_partial) {
             return self.pass_through(&batch);

@@ -48,7 +48,7 @@ pub(crate) fn concat(parts: &[Column]) -> Result<Data> {
     }))
 }
 
-fn concat_dictionaries(parts: &[Column]) -> Data {
+pub(super) fn concat_dictionaries(parts: &[Column]) -> Data {
     let mut interner = Interner::default();
     let codes: Vec<Ints> = parts.iter().map(|part| interner.intern(part)).collect();
     interner.into_text(&concat_ints(&codes).expect("ids have 32 bits"))

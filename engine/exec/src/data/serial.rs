@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::{Buffer, MutableBuffer};
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema};
 use arrow_ipc::reader::StreamDecoder;
 use arrow_ipc::writer::StreamWriter;
 use oribi_functions::ColumnId;
 use oribi_types::{Error, Layout, Result};
 
-use super::{Batch, Bounds, Data, Ints, Offset, with_offsets};
+use super::concat::concat_dictionaries;
+use super::{BATCH_ROWS, Batch, Bounds, Data, Ints, Offset, with_offsets};
 
 /// Every section starts at a multiple of this, so that the widest values are read where they lie.
 const ALIGNMENT: usize = align_of::<u128>();
@@ -31,12 +32,12 @@ pub(crate) fn encode(batch: &Batch) -> Result<Vec<u8>> {
     let mut writer = Writer(Vec::with_capacity(batch.memory()));
     writer.word(batch.rows as u64);
     for (_, column) in &batch.columns {
-        match column.data().trimmed() {
+        match compacted(column.data()).trimmed() {
             Data::Ints(ints, layout) if let Some(tag) = INTEGERS.iter().position(|known| *known == layout) => {
                 writer.word(tag as u64);
                 writer.ints(&ints);
             }
-            Data::Dictionary(codes, entries) if entries.len() <= codes.len() => {
+            Data::Dictionary(codes, entries) if entries.len() <= codes.len() + 1 => {
                 writer.word(DICTIONARY);
                 writer.ints(&codes);
                 writer.array(entries)?;
@@ -50,6 +51,21 @@ pub(crate) fn encode(batch: &Batch) -> Result<Vec<u8>> {
     Ok(writer.0)
 }
 
+/// Drops the unused entries of a dictionary that outweighs a few rows. Those stay coded, for joins will repeat them.
+fn compacted(data: Data) -> Data {
+    match &data {
+        Data::Dictionary(codes, entries)
+            if codes.len() < entries.len()
+                && codes.len() <= BATCH_ROWS
+                && entries.data_type() == &DataType::Utf8View =>
+        {
+            concat_dictionaries(&[data.into()])
+        }
+        _ => data,
+    }
+}
+
+/// The bytes must be what [`encode`] gave, here or on a node that the cluster's secret vouches for.
 pub(crate) fn decode(mut bytes: Buffer, ids: &[ColumnId]) -> Result<Batch> {
     if bytes.as_ptr().align_offset(ALIGNMENT) != 0 {
         let mut aligned = MutableBuffer::new(bytes.len());
@@ -128,7 +144,8 @@ impl Reader {
     }
 
     fn array(&mut self) -> Result<ArrayRef> {
-        let batch = StreamDecoder::new().decode(&mut self.section())?;
+        // SAFETY: the stream was written from a valid array, and has since been only in a private file or under TLS.
+        let batch = unsafe { StreamDecoder::new().with_skip_validation(true) }.decode(&mut self.section())?;
         Ok(batch.ok_or_else(|| Error::internal("an encoded column is cut short"))?.column(0).clone())
     }
 }

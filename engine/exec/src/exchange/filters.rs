@@ -18,6 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{Role, Stage};
 use crate::data::{Batch, concat, serial};
 use crate::expression::KeySet;
+use crate::join::largest_input;
 use crate::meter::Meter;
 use crate::piece::{Piece, load_all, parts, total_rows};
 use crate::query::Query;
@@ -119,7 +120,7 @@ impl Filters {
             let mut state = crossing.state.subscribe();
             if timeout_at(deadline, async { state.wait_for(|it| crossing.is_complete(it)).await.is_ok() }).await.is_ok()
             {
-                ready.extend(crossing.settle(query, stage.unfiltered_rows as u64).await.map(|keys| (filter, keys)));
+                ready.extend(crossing.settle(query, largest_input(stage)).await.map(|keys| (filter, keys)));
             }
         }
         ready

@@ -146,6 +146,11 @@ impl Stage {
         self.links.role.share.clone().filter(|_| self.is_on_workers)
     }
 
+    /// On how many nodes it runs.
+    pub fn instances(&self) -> usize {
+        if self.is_on_workers { self.links.role.workers } else { 1 }
+    }
+
     pub fn keep(&self, id: SharedId, rows: Arc<Shared>) {
         self.links.kept.lock().insert(id, rows);
     }

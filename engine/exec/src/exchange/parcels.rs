@@ -19,7 +19,7 @@ use crate::data::hash::{as_bytes, hash_rows};
 use crate::data::{Batch, Column, Data, serial};
 use crate::expression::Computed;
 use crate::meter::Meter;
-use crate::piece::{Piece, by_hash, concat_batches, group_rows};
+use crate::piece::{Piece, concat_batches, group_rows, route};
 use crate::pipeline::{Builder, MORSEL_ROWS, Task, with_inputs};
 use crate::query::Query;
 
@@ -127,10 +127,9 @@ impl Packer {
 impl Routing {
     fn readers_of(&self, batch: &Batch) -> Result<Vec<u32>> {
         let keys = self.keys.iter().map(|key| Ok(self.portable(key.comparable(batch)?)));
-        let mut hashes = hash_rows(batch.rows, &keys.collect::<Result<Vec<_>>>()?);
-        // A reader that partitions its rows by the same hash must still find them varied.
-        hashes.iter_mut().for_each(|hash| *hash = hash.rotate_left(32) ^ self.seed);
-        Ok(by_hash(hashes, self.readers))
+        let mut readers = vec![0; batch.rows];
+        route(&hash_rows(batch.rows, &keys.collect::<Result<Vec<_>>>()?), self.seed, self.readers, &mut readers);
+        Ok(readers)
     }
 
     /// Strings as hashes on which all nodes agree, for each process seeds its own.

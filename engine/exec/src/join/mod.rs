@@ -191,7 +191,8 @@ fn equality_between(test: &Expr, left: &[Column], right: &[Column]) -> Option<Jo
     })
 }
 
-fn largest_input(plan: &Plan) -> u64 {
+/// The rows of the largest table or step in a plan.
+pub(crate) fn largest_input(plan: &Plan) -> u64 {
     let own = if let Node::Scan(scan) = &plan.node { scan.table.rows() } else { plan.rows as u64 };
     plan.inputs().into_iter().map(largest_input).fold(own, u64::max)
 }

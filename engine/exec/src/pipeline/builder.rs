@@ -78,7 +78,7 @@ impl Builder {
                     self.project(meter, input, &columns).await
                 }
                 Node::Join(join) => self.join(meter, join, needed).boxed().await,
-                Node::Aggregate(aggregate) => self.aggregate(meter, aggregate).boxed().await,
+                Node::Aggregate(aggregate) => self.aggregate(meter, aggregate, plan.rows).boxed().await,
                 Node::Expand { input, columns, variants } => {
                     let mut stream = self.stream(input, &with_inputs(needed, variants.iter().flatten())).await?;
                     stream.flat_map(meter, stages::expand(query, meter, columns, variants, needed));

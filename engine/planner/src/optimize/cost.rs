@@ -75,6 +75,11 @@ pub(super) fn send(rows: f64, width: f64) -> f64 {
     rows * width * SEND_BYTE
 }
 
+/// Making a runtime filter from the keys that other nodes send.
+pub(super) fn announce(keys: f64) -> f64 {
+    send(keys, size_of::<u32>() as f64) + keys * BUILD_KEYS
+}
+
 pub(super) fn shuffle(rows: f64, width: f64) -> f64 {
     rows * ROUTE + send(rows, width)
 }

@@ -1,12 +1,12 @@
 //! Aggregates in two phases, so that states cross the network in place of rows.
+//!
+//! The first phase is there even if the estimates say that it reduces nothing: it finds out, and passes its rows on.
 
 use super::spread::{Placed, Spread};
 use super::{Distributor, estimated};
 use crate::optimize::build::passed;
 use crate::plan::{Aggregate, ColumnSet, Node, Phase};
 
-/// A partial phase that would keep more than this share of its rows is not worth having.
-const MAX_KEPT_SHARE: f64 = 0.7;
 /// The coordinator merges this many partial groups in less time than another stage takes to start.
 const GATHERED_GROUPS: f64 = 10_000.0;
 
@@ -17,8 +17,7 @@ impl Distributor<'_> {
         let spread_keys = if aggregate.standing_groups.is_empty() { aggregate.groups.len() } else { 0 };
         let keys: Vec<_> = aggregate.groups[..spread_keys].iter().map(|(_, key)| key.clone()).collect();
         let has_states = aggregate.calls.iter().all(|(_, call)| !call.distinct && call.order_by.is_empty());
-        let reduces = keys.is_empty() || groups <= MAX_KEPT_SHARE * input.plan.rows;
-        if input.spread.is_together_by(&keys) || !has_states || !reduces {
+        if input.spread.is_together_by(&keys) || !has_states {
             return self.together_by(input, keys, read).into_slot(&mut aggregate.input).through(&aggregate.groups);
         }
 

@@ -51,7 +51,9 @@ impl Distributor<'_> {
         let build = cost::join(&join.kind, true, 0.0, rows, width, 0.0).build;
         let moved = [left, right].into_iter().zip(shuffle.moves).filter(|(_, moves)| *moves);
         let shuffled: f64 = moved.map(|((rows, width), _)| cost::shuffle(rows, width)).sum();
-        workers * (cost::send(rows, width) + build) <= shuffled + build
+        // Each worker needs the whole of a runtime filter, and so gets the keys of all the others.
+        let filters = join.keys.iter().filter(|key| key.runtime_filter.is_some()).count() as f64;
+        workers * (cost::send(rows, width) + build) <= shuffled + build + workers * filters * cost::announce(rows)
     }
 }
 
