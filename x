@@ -79,11 +79,11 @@ install_requirements() {
     cp "$1" "$installed"
 }
 
-# Installs a package of conda-forge, given with one of its programs. Without micromamba, its tests are skipped.
+# Takes a package of conda-forge, its version and one of its programs. Without micromamba, its tests are skipped.
 install_from_conda() {
-    if [[ ! -x $CACHE/$1/bin/$2 ]] && command -v micromamba >/dev/null; then
+    if [[ ! -x $CACHE/$1/bin/$3 ]] && command -v micromamba >/dev/null; then
         echo "Installing $1"
-        micromamba create --yes --quiet --prefix "$CACHE/$1" --channel conda-forge "$1"
+        micromamba create --yes --quiet --prefix "$CACHE/$1" --channel conda-forge "$1=$2"
     fi
 }
 
@@ -91,7 +91,7 @@ setup() {
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
     install_postgresql
     install_requirements sql-tests/requirements.txt
-    install_from_conda seaweedfs weed
+    install_from_conda seaweedfs 4.18 weed
     install_requirements sql-tests/workloads/tpcds/requirements-texts.txt --no-deps --upgrade --target "$VENV/tpcds"
 }
 
@@ -99,7 +99,7 @@ setup() {
 setup_clients() {
     install_packages "${CLIENT_PACKAGES[@]}"
     install_prometheus
-    install_from_conda docker-compose docker-compose
+    install_from_conda docker-compose 5 docker-compose
     command -v javac >/dev/null || install_packages default-jdk-headless
     command -v npm >/dev/null || install_packages nodejs npm
     install_requirements sql-tests/clients/requirements-drivers.txt --no-compile
