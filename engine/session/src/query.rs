@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use oribi_cluster::is_lost_node;
 use oribi_planner::bind::{self, BoundQuery, OutputField};
 use oribi_planner::explain::{self, Format};
 use oribi_planner::plan::{Branch, Fragment};
@@ -61,8 +62,8 @@ pub fn start(query: &ast::Query, prepared: Option<&Prepared>, job: &Job) -> Resu
     Ok(Answer { fields, batches: batches.boxed_local(), tag: Tag::Counted("SELECT") })
 }
 
-/// Runs a query up to its first rows. Until then, a lake that changes beneath it, or a `numeric` that outgrows its
-/// fixed scale, costs only another try.
+/// Runs a query up to its first rows. Until then, a lake that changes beneath it, a lost node, or a `numeric` that
+/// outgrows its fixed scale, costs only another try.
 pub async fn run(query: &ast::Query, mut prepared: Option<&Prepared>, job: &mut Job<'_>) -> Result<Answer> {
     let mut restarts = 0;
     loop {
@@ -72,6 +73,7 @@ pub async fn run(query: &ast::Query, mut prepared: Option<&Prepared>, job: &mut 
                 restarts += 1;
                 Box::pin(job.transaction.refresh_lake()).await?;
             }
+            Err(error) if is_lost_node(&error) && restarts < MAX_RESTARTS => restarts += 1,
             answer => return answer,
         }
     }
