@@ -9,7 +9,6 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use pgwire::tokio::TlsAcceptor;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -34,9 +33,12 @@ pub async fn accept(listener: TcpListener, tls: TlsAcceptor, routes: Router) {
     while let Ok(permit) = connections.clone().acquire_owned().await {
         match listener.accept().await {
             Ok((stream, address)) => {
-                let (tls, routes) = (tls.clone(), routes.clone());
+                let (tls, routes, mut http) = (tls.clone(), routes.clone(), http1::Builder::new());
+                // Idle browsers may hold only half of the places, so that a probe of `/health` finds one.
+                http.keep_alive(connections.available_permits() > MAX_CONNECTIONS / 2);
+                http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
                 tokio::spawn(async move {
-                    if let Err(error) = connect(stream, address, tls, routes).await {
+                    if let Err(error) = converse(stream, tls, http, routes).await {
                         tracing::debug!(%address, %error, "an HTTP connection ended");
                     }
                     drop(permit);
@@ -50,21 +52,16 @@ pub async fn accept(listener: TcpListener, tls: TlsAcceptor, routes: Router) {
     }
 }
 
-async fn connect(stream: TcpStream, address: SocketAddr, tls: TlsAcceptor, routes: Router) -> anyhow::Result<()> {
+async fn converse(stream: TcpStream, tls: TlsAcceptor, http: http1::Builder, routes: Router) -> anyhow::Result<()> {
     stream.set_nodelay(true)?;
     let mut first = [0];
     timeout(PATIENCE, stream.peek(&mut first)).await??;
     let encrypted = first == [TLS_HANDSHAKE];
-    let routes = routes.layer(Extension(Peer { address, encrypted }));
+    let service = TowerToHyperService::new(routes.layer(Extension(Peer { address: stream.peer_addr()?, encrypted })));
     if encrypted {
-        converse(timeout(PATIENCE, tls.accept(stream)).await??, routes).await
+        http.serve_connection(TokioIo::new(timeout(PATIENCE, tls.accept(stream)).await??), service).await?;
     } else {
-        converse(stream, routes).await
+        http.serve_connection(TokioIo::new(stream), service).await?;
     }
-}
-
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> anyhow::Result<()> {
-    let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
-    Ok(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await?)
+    Ok(())
 }
