@@ -97,7 +97,7 @@ impl Run {
         self.demand = engine.admission.demand(&self.fragment.plan);
         if let Some(demand) = &self.demand {
             let pool = engine.admission.pool(&self.facts)?;
-            history::queued(&self.facts, &pool.name, &self.fragment);
+            let _waiting = history::queued(&self.facts, &pool.name, &self.fragment);
             self.ticket = Some(engine.admission.admit(&pool, demand, backend).await?);
             if let Some(limit) = pool.query_memory() {
                 let own = &mut Arc::make_mut(&mut self.fragment).settings.query_memory;

@@ -46,7 +46,7 @@ export function queryPage({ id, signal }) {
       ),
     );
     absent.hidden = query.plan !== null;
-    graph.show(query.plan, query.state === "running");
+    graph.show(query.plan, query.state);
     return isUnderWay(query);
   });
   return h("div.page.full", backLink("queries", "Queries"), problem, top, body);

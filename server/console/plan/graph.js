@@ -29,11 +29,11 @@ export class PlanGraph {
     return this.operators[this.#index];
   }
 
-  show(plan, isLive) {
+  show(plan, state) {
     this.element.hidden = !plan;
-    this.element.classList.toggle("live", isLive);
+    this.element.classList.toggle("live", state === "running");
     ({ operators: this.operators, filters: this.#filters } = plan
-      ? readPlan(plan, isLive)
+      ? readPlan(plan, state === "finished")
       : { operators: [], filters: [] });
     if (plan) this.#viewport.resize(arrange(this.operators), this.operators[0].x + WIDTH / 2);
     this.#draw();

@@ -36,7 +36,7 @@ function details(operator, close) {
     time !== undefined && ["CPU time", `${duration(time)} · ${percent(share)}`],
     rows !== undefined && ["Rows", count(rows)],
     ["Estimated rows", h("span", { class: operator.isFarOff && "far-off" }, count(estimate))],
-    unfiltered > estimate && ["Without runtime filters", count(unfiltered)],
+    unfiltered > estimate && ["Estimate without filters", count(unfiltered)],
     ...numbers.map(([label, value]) => [label, (/memory|bytes/i.test(label) ? bytes : count)(Number(value))]),
   ];
   const text = ([label, value]) =>

@@ -24,7 +24,7 @@ const TELLING = [
   "Columns",
 ];
 const KINDS = [
-  [/Exchange|Gather|Shuffle|Broadcast/, "exchange"],
+  [/^(Gather|Shuffle|Broadcast|Keep)/, "exchange"],
   [/^(Scan|Values|Empty|Read)/, "tables"],
   [/Join/, "join"],
   [/Aggregate|Window/, "aggregate"],
@@ -36,10 +36,10 @@ const FAR_OFF = 10;
 const FEW_ROWS = 1000;
 
 /** The operators in pre-order, and each runtime filter's way from its join to a scan. */
-export function readPlan([{ Plan: root }], isLive) {
+export function readPlan([{ Plan: root }], isFinished) {
   const operators = [];
   const visit = (node, parent) => {
-    const operator = { index: operators.length, parent, ...describe(node, isLive) };
+    const operator = { index: operators.length, parent, ...describe(node, isFinished) };
     operators.push(operator);
     operator.inputs = (node.Plans ?? []).map((input) => visit(input, operator));
     return operator;
@@ -52,12 +52,12 @@ export function readPlan([{ Plan: root }], isLive) {
   return { operators, filters: filters.filter(({ source }) => source) };
 }
 
-function describe(node, isLive) {
+function describe(node, isFinished) {
   const [rows, estimate] = [node["Actual Rows"], node["Plan Rows"]];
   const filters = (arrow) => [...new Set(node["Runtime Filters"]?.match(new RegExp(`RF\\d+(?= ${arrow} )`, "g")))];
   const error = Math.max(rows, 1) / Math.max(estimate, 1);
-  // While a query runs, too few rows may only mean that the rest are still to come.
-  const isComplete = !isLive && node["Actual Loops"] !== 0;
+  // Unless the query has finished, too few rows may only mean that the rest had yet to come.
+  const isComplete = isFinished && node["Actual Loops"] !== 0;
   const isFarOff = Math.max(rows, estimate) > FEW_ROWS && (error >= FAR_OFF || (isComplete && error <= 1 / FAR_OFF));
   return {
     type: node["Node Type"],
@@ -72,6 +72,6 @@ function describe(node, isLive) {
     rows,
     estimate,
     isFarOff,
-    wasSkipped: !isLive && !isComplete,
+    wasSkipped: isFinished && !isComplete,
   };
 }

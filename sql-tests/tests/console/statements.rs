@@ -3,14 +3,14 @@
 use std::net::{Ipv4Addr, TcpStream};
 
 use anyhow::{Result, ensure};
-use oribi_sql_tests::{PASSWORD, Server, Trial, eventually, trials};
+use oribi_sql_tests::{Cluster, PASSWORD, Server, Trial, eventually, trials};
 use serde_json::{Value, json};
 
 use super::{Visitor, error, rows};
-use crate::server::ENDLESS;
+use crate::server::{Background, ENDLESS};
 
 pub fn trials() -> Vec<Trial> {
-    trials!("console/statements": runs_scripts, bounds_results, stops_when_the_client_goes, looks_leave_no_trace)
+    trials!("console/statements": runs_scripts, bounds_results, stops_when_the_client_goes, looks_leave_no_trace, reaches_other_nodes)
 }
 
 fn serve() -> Result<(Server, Visitor)> {
@@ -76,4 +76,16 @@ fn looks_leave_no_trace() -> Result<()> {
     let recorded = server.connect()?.lines("SELECT query FROM oribi_queries WHERE application = 'console'")?;
     assert_eq!(recorded, ["SELECT oribi_cancel_query($1::bigint) AS cancelled"]);
     server.finish()
+}
+
+fn reaches_other_nodes() -> Result<()> {
+    let cluster = Cluster::start(Server::builder(), 2)?;
+    let visitor = Visitor::log_in(&cluster[0], "oribi", PASSWORD)?;
+    let start = |node: &Server| Background::start(node.connect()?, ENDLESS, &node.connect()?, "");
+    let (here, there) = (start(&cluster[0])?, start(&cluster[1])?);
+    eventually("it is listed", || Ok(rows(&visitor.view("elsewhere", &[])?).len() == 1))?;
+    visitor.view("cancel_query", &[rows(&visitor.view("elsewhere", &[])?)[0][1].as_str().unwrap_or_default()])?;
+    assert_eq!(there.outcome(), "57014");
+    here.cancel(&cluster[0].connect()?)?;
+    cluster.finish()
 }

@@ -144,9 +144,18 @@ impl Drop for Running {
     }
 }
 
+/// Counts a statement's time as queued until it is dropped.
+pub struct Waiting(Option<Arc<Record>>);
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.0.as_ref().inspect(|record| record.leave_queue());
+    }
+}
+
 /// Notes that the session's statement asks `pool` to admit `fragment`.
-pub fn queued(facts: &Facts, pool: &str, fragment: &Arc<Fragment>) {
-    facts.session.backend.record().inspect(|record| record.queue(pool, fragment, &facts.values.style));
+pub fn queued(facts: &Facts, pool: &str, fragment: &Arc<Fragment>) -> Waiting {
+    Waiting(facts.session.backend.record().inspect(|record| record.queue(pool, fragment, &facts.values.style)))
 }
 
 /// Notes that the session's statement runs `fragment`, of which `profile` gives the measurements so far.

@@ -155,11 +155,19 @@ impl Record {
         progress.running = None;
     }
 
+    pub(super) fn leave_queue(&self) {
+        let mut progress = self.progress.lock();
+        // A cursor's wait may outlast the statement that began it.
+        if progress.status.state == State::Running {
+            progress.settle();
+            progress.running = Some(Raised::new(&METRICS.running));
+        }
+    }
+
     pub(super) fn run(&self, fragment: &Arc<Fragment>, style: &Style, probe: Probe) {
         let mut progress = self.progress.lock();
         progress.begin(fragment, style);
         progress.probe = Some(probe);
-        progress.running.get_or_insert_with(|| Raised::new(&METRICS.running));
     }
 
     pub fn add_rows(&self, rows: usize) {
