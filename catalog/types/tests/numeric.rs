@@ -52,6 +52,20 @@ fn quotients_and_roots_are_rounded_to_the_nearest() -> oribi_types::Result<()> {
 }
 
 #[test]
+fn floats_keep_the_digits_that_printing_gives() {
+    let mut rng = StdRng::seed_from_u64(5);
+    let printed = |value: f64, digits: usize| Numeric::parse(&format!("{value:.*e}", digits - 1)).unwrap().trimmed();
+    for _ in 0..20_000 {
+        let power = 10_f64.powi(rng.random_range(-12..18));
+        let halves = f64::from(rng.random_range(0..1 << 25)) / f64::from(1 << rng.random_range(0..24));
+        for value in [rng.random_range(-1.0..1.0) * power, power, power.next_down(), halves] {
+            assert_eq!(Numeric::from_f64(value).to_string(), printed(value, 15).to_string());
+            assert_eq!(Numeric::from_f32(value as f32).to_string(), printed((value as f32).into(), 6).to_string());
+        }
+    }
+}
+
+#[test]
 fn magnitude_changes_at_each_power_of_ten() {
     for digits in 1..45 {
         let power = Numeric::parse(&format!("1e{digits}")).unwrap();

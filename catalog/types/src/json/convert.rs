@@ -9,6 +9,11 @@ use crate::{Type, datetime};
 
 pub fn write_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
+    // One pass with no exit tells that most strings need no escape.
+    if !text.iter().fold(false, |any, &byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+        out.extend_from_slice(text);
+        return out.push(b'"');
+    }
     for &byte in text {
         match byte {
             b'"' | b'\\' => out.extend([b'\\', byte]),

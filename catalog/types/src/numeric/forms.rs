@@ -37,7 +37,7 @@ const LOW_BYTES: [u128; SHORT_BYTES as usize + 1] = {
     masks
 };
 
-#[inline]
+#[inline(always)]
 fn significant_bytes(value: i128) -> u32 {
     (i128::BITS - (value ^ (value >> 127)).leading_zeros()) / 8 + 1
 }
@@ -48,8 +48,7 @@ impl Scaled {
     pub fn to_short(self) -> Option<(u128, u32)> {
         let (bytes, length) =
             (self.unscaled.cast_unsigned() << 8 | u128::from(self.scale), significant_bytes(self.unscaled) + 1);
-        (length <= SHORT_BYTES && self.scale < TAG_LONG_SCALE.into())
-            .then(|| (bytes & LOW_BYTES[length as usize], length))
+        (self.scale < TAG_LONG_SCALE.into()).then_some((bytes & LOW_BYTES.get(length as usize)?, length))
     }
 
     /// Reads what [`to_short`](Self::to_short) gives, and no other stored form.
@@ -124,6 +123,9 @@ impl Numeric {
     }
 
     fn from_float(value: f64, digits: u32) -> Numeric {
+        if let Some(everyday) = Scaled::from_float(value, digits) {
+            return everyday.into();
+        }
         let text = format!("{value:.*e}", digits as usize - 1);
         Numeric::parse(&text).expect("every float prints as a numeric").trimmed()
     }

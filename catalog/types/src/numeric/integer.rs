@@ -189,6 +189,7 @@ impl Integer {
     pub fn with_digits<T>(&self, f: impl FnOnce(&[u8]) -> T) -> T {
         match self {
             Small(0) => f(&[]),
+            Small(small) if let Ok(narrow) = u64::try_from(small.unsigned_abs()) => f(itoa::Buffer::new().format(narrow).as_bytes()),
             Small(small) => f(itoa::Buffer::new().format(small.unsigned_abs()).as_bytes()),
             Big(big) => f(big.magnitude().to_string().as_bytes()),
         }
@@ -196,7 +197,7 @@ impl Integer {
 }
 
 /// A checked 128-bit product is slow, and two 64-bit factors need no check.
-#[inline]
+#[inline(always)]
 pub fn checked_multiply(a: i128, b: i128) -> Option<i128> {
     match (i64::try_from(a), i64::try_from(b)) {
         (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
@@ -231,7 +232,8 @@ pub(super) fn leading_digits(size: u128, digits: u32, count: u32) -> u32 {
 /// `value * 10^places`, if that fits.
 #[inline(always)]
 pub(super) fn shift(value: i128, places: u32) -> Option<i128> {
-    (value.unsigned_abs() <= *SHIFT_LIMITS.get(places as usize)?).then(|| value * POWERS_OF_TEN[places as usize])
+    let fits = value.unsigned_abs() <= *SHIFT_LIMITS.get(places as usize)?;
+    fits.then_some(value.wrapping_mul(POWERS_OF_TEN[places as usize]))
 }
 
 /// `a * 10^places / b`, with halves rounded away from zero.
@@ -240,10 +242,22 @@ pub(super) fn divide_shifted(a: i128, places: u32, b: i128) -> Option<i128> {
     let (size, divisor) = (a.unsigned_abs(), Some(b.unsigned_abs()).filter(|divisor| *divisor > 0)?);
     let quotient = match SHIFT_LIMITS.get(places as usize) {
         Some(limit) if size <= *limit => divide(size * unit(places) + divisor / 2, divisor),
+        Some(_) if (size | divisor) >> 64 == 0 => divide_three_words(size, unit(places), divisor)?,
         _ => divide_in_steps(size, places, divisor)?,
     };
     let quotient = i128::try_from(quotient).ok()?;
     Some(if (a < 0) == (b < 0) { quotient } else { -quotient })
+}
+
+/// `size * unit / divisor`, rounded, where `size` and `divisor` have 64 bits.
+#[inline]
+fn divide_three_words(size: u128, unit: u128, divisor: u128) -> Option<u128> {
+    const WORD: u128 = u64::MAX as u128;
+    let low = size * (unit & WORD) + divisor / 2;
+    let high = size * (unit >> 64) + (low >> 64);
+    let first = u64::try_from(divide(high, divisor)).ok()?;
+    let rest = (high - u128::from(first) * divisor) << 64 | low & WORD;
+    Some(u128::from(first) << 64 | (rest / divisor))
 }
 
 /// Long division, in as few steps as 128 bits allow.

@@ -96,6 +96,7 @@ impl Numeric {
     }
 
     /// The value times `10^scale`, rounded; `None` if that is not finite or does not fit.
+    #[inline]
     pub fn to_scaled(&self, scale: u32) -> Option<i128> {
         match self.round(scale as i32) {
             Numeric { class: Class::Finite, unscaled: Small(unscaled), .. } => Some(unscaled),
@@ -104,6 +105,7 @@ impl Numeric {
     }
 
     /// The stored integer of a `numeric(precision, scale)`.
+    #[inline]
     pub fn to_decimal(&self, precision: u8, scale: u8) -> Result<i128> {
         if self.is_nan() {
             return Err(Error::unsupported("NaN in a numeric with a declared precision"));
@@ -298,8 +300,10 @@ impl Numeric {
     }
 
     /// To `scale` digits after the point, or to tens and hundreds when it is negative. Halves go away from zero.
+    #[inline]
     pub fn round(&self, scale: i32) -> Numeric {
-        self.rescale(scale, Integer::div_rounded)
+        let quick = || self.as_scaled()?.round(u32::try_from(scale).ok().filter(|scale| *scale <= MAX_SCALE)?);
+        quick().map_or_else(|| self.rescale(scale, Integer::div_rounded), Numeric::from)
     }
 
     pub fn trunc(&self, scale: i32) -> Numeric {

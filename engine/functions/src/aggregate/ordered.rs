@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::kernels::cmp::neq;
 use arrow::compute::{filter, is_not_null};
 use oribi_types::column::value_at;
 use oribi_types::datetime::Interval;
@@ -106,16 +107,15 @@ fn sort_keys(values: &ArrayRef, ty: &Type) -> Result<impl Iterator<Item = Vec<u8
 /// The first of the most frequent values.
 fn mode(call: &AggregateCall, rows: &[ArrayRef]) -> Result<Value> {
     let values = without_nulls(&rows[0])?;
-    let (mut run_key, mut run_start, mut best) = (Vec::new(), 0, 0..0);
-    for (row, key) in sort_keys(&values, &call.types[0])?.enumerate() {
-        if key != run_key {
-            (run_key, run_start) = (key, row);
-        }
-        if row + 1 - run_start > best.len() {
-            best = run_start..row + 1;
-        }
+    let Some(pairs) = values.len().checked_sub(1) else { return Ok(Value::Null) };
+    let keys = comparable(&values, &call.types[0])?;
+    let changes = neq(&keys.slice(0, pairs), &keys.slice(1, pairs))?;
+    let (mut start, mut best) = (0, 0..0);
+    for last in changes.values().set_indices().chain([pairs]) {
+        let run = std::mem::replace(&mut start, last + 1)..last + 1;
+        best = if run.len() > best.len() { run } else { best };
     }
-    Ok(if best.is_empty() { Value::Null } else { value_at(&values, best.start) })
+    Ok(value_at(&values, best.start))
 }
 
 /// How many rows sort ahead of a hypothetical one.

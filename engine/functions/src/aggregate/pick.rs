@@ -9,9 +9,10 @@ use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type,
 };
 use oribi_types::column::{compact, from_values, value_at};
+use oribi_types::numeric::Numeric;
 use oribi_types::{Layout, Result, Type, Value, bail};
 
-use super::{Accumulator, AggregateCall};
+use super::{Accumulator, AggregateCall, Fold, Saved};
 use crate::comparable::{append_key, float_order};
 use crate::registry::Registry;
 use crate::scalar::operator::{ORDERED_TYPES, same_type};
@@ -38,7 +39,7 @@ fn extreme(call: AggregateCall, wanted: Ordering) -> Result<Box<dyn Accumulator>
         let beats = move |new, old| key(old).cmp(&key(new)) != wanted;
         Box::new(ExtremeNumber::<T, _> { best: Vec::new(), seen: Vec::new(), beats })
     }
-    let ty = call.result;
+    let ty = call.result.clone();
     Ok(match ty.layout() {
         Layout::I16 => numbers::<Int16Type, _>(wanted, |value| value),
         Layout::I32 => numbers::<Int32Type, _>(wanted, |value| value),
@@ -46,7 +47,9 @@ fn extreme(call: AggregateCall, wanted: Ordering) -> Result<Box<dyn Accumulator>
         Layout::I128 if ty.orders_as_integer() => numbers::<Decimal128Type, _>(wanted, |value| value),
         Layout::F32 => numbers::<Float32Type, _>(wanted, |value| float_order(value.into())),
         Layout::F64 => numbers::<Float64Type, _>(wanted, float_order),
-        _ if is_comparable(&ty) => Box::new(ExtremeByKey { ty, wanted, best: Vec::new(), bytes: 0 }),
+        _ if ty == Type::Numeric && wanted.is_lt() => call.fold(|least: ExtremeNumeric<-1>| least.0)?,
+        _ if ty == Type::Numeric => call.fold(|greatest: ExtremeNumeric<1>| greatest.0)?,
+        _ if is_comparable(&ty) => Box::new(ExtremeByKey { ty, wanted, best: Vec::new(), starts: Vec::new(), bytes: 0 }),
         _ => bail!(UndefinedFunction, "could not identify a comparison function for type {ty}"),
     })
 }
@@ -101,11 +104,37 @@ impl<T: ArrowPrimitiveType, F: Fn(T::Native, T::Native) -> bool + Send> Accumula
     }
 }
 
+/// The least for -1, and the greatest for 1.
+#[derive(Default)]
+struct ExtremeNumeric<const WANTED: i8>(Option<Numeric>);
+
+impl<const WANTED: i8> Fold for ExtremeNumeric<WANTED> {
+    type Row<'a> = (Numeric,);
+
+    #[inline]
+    fn add(&mut self, (value,): (Numeric,)) -> Result<()> {
+        if self.0.as_ref().is_none_or(|best| best.cmp(&value) as i8 != WANTED) {
+            self.0 = Some(value);
+        }
+        Ok(())
+    }
+
+    fn save(&self, out: &mut Vec<u8>) {
+        self.0.iter().for_each(|best| best.encode(out));
+    }
+
+    fn merge(&mut self, saved: Saved) -> Result<()> {
+        if saved.0.is_empty() { Ok(()) } else { self.add((Numeric::decode(saved.0),)) }
+    }
+}
+
 struct ExtremeByKey {
     ty: Type,
     wanted: Ordering,
     /// Each group's value, with its comparable form as bytes.
     best: Vec<(Value, Vec<u8>)>,
+    /// For text, the first four bytes of each. A view has those at hand, and they rule out most rows.
+    starts: Vec<u32>,
     bytes: usize,
 }
 
@@ -116,7 +145,16 @@ impl Accumulator for ExtremeByKey {
         self.best.resize(group_count, (Value::Null, Vec::new()));
         let keys = comparable(&arguments[0], &self.ty)?;
         let (texts, mut buffer) = (keys.as_string_view_opt(), Vec::new());
-        for (row, group) in groups.iter().enumerate().filter(|(row, _)| keys.is_valid(*row)) {
+        let (nulls, is_least) = (keys.nulls(), self.wanted.is_lt());
+        self.starts.resize(group_count, if is_least { u32::MAX } else { 0 });
+        for (row, group) in groups.iter().enumerate().filter(|(row, _)| nulls.is_none_or(|nulls| nulls.is_valid(*row))) {
+            if let Some(texts) = texts {
+                let (start, best) = (((texts.views()[row] >> 32) as u32).swap_bytes(), &mut self.starts[*group as usize]);
+                if if is_least { start > *best } else { start < *best } {
+                    continue;
+                }
+                *best = start;
+            }
             let key = match texts {
                 Some(texts) => texts.value(row).as_bytes(),
                 None if *keys.data_type() == DataType::BinaryView => keys.as_binary_view().value(row),
@@ -144,7 +182,7 @@ impl Accumulator for ExtremeByKey {
     }
 
     fn memory(&self) -> usize {
-        self.best.capacity() * size_of::<(Value, Vec<u8>)>() + self.bytes
+        self.best.capacity() * (size_of::<(Value, Vec<u8>)>() + size_of::<u32>()) + self.bytes
     }
 }
 

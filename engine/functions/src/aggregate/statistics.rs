@@ -69,13 +69,14 @@ fn spread(call: AggregateCall, lost: u8, root: bool) -> Result<Box<dyn Accumulat
 /// The same from the count of some exact values, their sum, and the sum of their squares.
 fn spread_of_sums<'a>(call: &'a Call<'a>, lost: u8, root: bool) -> Result<ArrayRef> {
     let (counts, [sums, squares]) = (call.reader::<i64>(0), [1, 2].map(|argument| call.reader::<Numeric>(argument)));
-    let quick = |row| {
+    let variance = |row| {
         let (count, sum) = (i128::from(counts.get(row)), sums.scaled(row)?);
         let excess = Scaled::whole(count).checked_mul(squares.scaled(row)?)?.checked_sub(sum.checked_mul(sum)?)?;
         let divisor = Scaled::whole(count * (count - i128::from(lost)));
-        let variance = excess.checked_div(divisor).filter(|_| excess.unscaled != 0)?;
-        if root { variance.sqrt_to_scale(variance.scale) } else { Some(variance) }
+        excess.checked_div(divisor).filter(|_| excess.unscaled != 0)
     };
+    let variances: Vec<Option<Scaled>> = (0..call.rows).map(variance).collect();
+    let quick = |row: usize| if root { variances[row]?.sqrt_to_scale(variances[row]?.scale) } else { variances[row] };
     call.map_numerics(quick, &|row| {
         let moments = ExactMoments { count: counts.get(row), sum: sums.get(row), squares: squares.get(row) };
         exact_spread(moments.excess()?, moments.count, lost, root)
@@ -200,6 +201,7 @@ impl Moments {
         self.count * other.count * (self.count + other.count)
     }
 
+    #[inline(always)]
     fn joined(self, other: Moments) -> Result<Moments> {
         if self.count == 0.0 || other.count == 0.0 {
             return Ok(if self.count == 0.0 { other } else { self });
@@ -245,6 +247,7 @@ struct Pairs {
 }
 
 impl Pairs {
+    #[inline(always)]
     fn include(&mut self, other: Pairs) -> Result<()> {
         let weight = self.x.weight(other.x);
         let between = if weight == 0.0 { 0.0 } else { self.x.gap(other.x) * self.y.gap(other.y) / weight };

@@ -1,20 +1,30 @@
 //! Between arrays and delimited strings.
 
-use arrow::array::{Array, ArrayRef};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, ListBuilder, StringViewBuilder};
 use oribi_types::array::unwrap;
 use oribi_types::{Result, Value, text};
 
 use super::Elements;
 use crate::kernel::Call;
 use crate::registry::Registry;
+use crate::scalar::string::split;
 use crate::set::rows;
 
 pub fn register(r: &mut Registry) {
     r.scalar("array_to_string(anyarray, text, text = null) -> text", join).lenient().stable().prints();
-    r.scalar("string_to_array(text, text, text = null) -> text[]", |c| c.map_values(|arguments| Ok(split(&arguments))))
-        .lenient();
+    r.scalar("string_to_array(text, text, text = null) -> text[]", to_arrays).lenient();
     r.set("string_to_table(text, text, text = null) -> setof text", |call| {
-        call.each_lenient(|_, arguments| rows(super::items(split(&arguments))))
+        call.each_lenient(|_, arguments| {
+            let [text, delimiter, null] =
+                [0, 1, 2].map(|index| if let Value::Text(text) = &arguments[index] { Some(text.as_str()) } else { None });
+            let mut values = Vec::new();
+            each_field(text.unwrap_or_default(), delimiter, null, |field| {
+                values.push(field.map_or(Value::Null, |field| Value::Text(field.to_owned())));
+            });
+            rows(values)
+        })
     })
     .lenient();
 }
@@ -39,15 +49,23 @@ fn join(call: &Call) -> Result<ArrayRef> {
     })
 }
 
-/// A NULL delimiter splits into characters, and an empty one not at all.
-fn split(arguments: &[Value]) -> Value {
-    let Value::Text(text) = &arguments[0] else { return Value::Null };
-    let field =
-        |text: &str| Some(Value::Text(text.to_owned())).filter(|field| *field != arguments[2]).unwrap_or(Value::Null);
-    Value::List(match &arguments[1] {
-        _ if text.is_empty() => Vec::new(),
-        Value::Text(delimiter) if delimiter.is_empty() => vec![field(text)],
-        Value::Text(delimiter) => text.split(delimiter.as_str()).map(field).collect(),
-        _ => text.split_inclusive(|_| true).map(field).collect(),
-    })
+fn to_arrays<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
+    let [texts, delimiters, nulls] = [0, 1, 2].map(|argument| call.reader::<Option<&str>>(argument));
+    let mut arrays = ListBuilder::with_capacity(StringViewBuilder::new(), call.rows);
+    for row in 0..call.rows {
+        let text = texts.get(row);
+        each_field(text.unwrap_or_default(), delimiters.get(row), nulls.get(row), |field| arrays.values().append_option(field));
+        arrays.append(text.is_some());
+    }
+    Ok(Arc::new(arrays.finish()))
+}
+
+/// A NULL delimiter splits into characters, and an empty one not at all. A field that is `null` is given as none.
+fn each_field(text: &str, delimiter: Option<&str>, null: Option<&str>, mut visit: impl FnMut(Option<&str>)) {
+    let visit = |field: &str| visit(Some(field).filter(|field| Some(*field) != null));
+    match delimiter {
+        _ if text.is_empty() => {}
+        Some(delimiter) => split(text, delimiter).for_each(visit),
+        None => text.split_inclusive(|_| true).for_each(visit),
+    }
 }

@@ -64,7 +64,7 @@ fn through_text<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
     call.write_rows(|row, out| {
         buffer.clear();
         write(row, &mut buffer);
-        out.push_str(&String::from_utf8_lossy(&buffer));
+        out.push_str(str::from_utf8(&buffer).expect("text forms are UTF-8"));
         Ok(())
     })
 }

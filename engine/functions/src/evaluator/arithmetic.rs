@@ -100,24 +100,25 @@ pub fn calculate<'a>(arithmetic: Arithmetic, call: &'a Call<'a>) -> Result<Array
         Type::Float4 => floats!(Float32Type, f32),
         Type::Float8 => floats!(Float64Type, f64),
         Type::Decimal { precision, scale } => decimals(arithmetic, call, *precision, *scale),
-        Type::Numeric => match arithmetic {
-            Add => numerics(arithmetic, call, Scaled::checked_add),
-            Subtract => numerics(arithmetic, call, Scaled::checked_sub),
-            Multiply => numerics(arithmetic, call, Scaled::checked_mul),
-            Divide => numerics(arithmetic, call, Scaled::checked_div),
-            Remainder => numerics(arithmetic, call, |_, _| None),
-        },
+        Type::Numeric => numerics(arithmetic, call),
         other => Err(Error::internal(format!("arithmetic on {other}"))),
     }
 }
 
-fn numerics<'a>(
-    arithmetic: Arithmetic,
-    call: &'a Call<'a>,
-    quick: impl Fn(Scaled, Scaled) -> Option<Scaled>,
-) -> Result<ArrayRef> {
-    let ([a, b], any) = ([0, 1].map(|side| call.reader::<Numeric>(side)), arithmetic.on_numerics());
-    call.map_numerics(|row| quick(a.scaled(row)?, b.scaled(row)?), &|row| any(&a.get(row), &b.get(row)).map(Some))
+fn numerics<'a>(arithmetic: Arithmetic, call: &'a Call<'a>) -> Result<ArrayRef> {
+    let ([a, b], operation) = ([0, 1].map(|side| call.reader::<Numeric>(side)), arithmetic.on_numerics());
+    let any = &|row| operation(&a.get(row), &b.get(row)).map(Some);
+    match arithmetic {
+        Add => call.map_numerics(|row| a.scaled(row)?.checked_add(b.scaled(row)?), any),
+        Subtract => call.map_numerics(|row| a.scaled(row)?.checked_sub(b.scaled(row)?), any),
+        Multiply => call.map_numerics(|row| a.scaled(row)?.checked_mul(b.scaled(row)?), any),
+        Divide => {
+            let scale = |row| Some(a.scaled(row)?.quotient_scale(b.scaled(row)?));
+            let scales: Vec<Option<u32>> = (0..call.rows).map(scale).collect();
+            call.map_numerics(|row| a.scaled(row)?.div_to_scale(b.scaled(row)?, scales[row]?), any)
+        }
+        Remainder => call.map_numerics(|_| None, any),
+    }
 }
 
 const DECIMAL_LIMIT: u128 = POWERS_OF_TEN[Type::MAX_DECIMAL_PRECISION as usize].unsigned_abs();
@@ -161,6 +162,6 @@ pub fn rescale(array: &ArrayRef, places: i32, limit: u128, error: &dyn Fn() -> E
     if places >= 0 {
         return zip::<Decimal128Type>(operands, nulls, |a, unit| checked(checked_multiply(a, unit)), &|_, _| error());
     }
-    let round = |a: i128, unit: i128| checked(a.checked_add(a.signum() * (unit / 2)).map(|a| a / unit));
+    let round = |unscaled, _| checked(Scaled { unscaled, scale: places.unsigned_abs() }.round(0).map(|whole| whole.unscaled));
     zip::<Decimal128Type>(operands, nulls, round, &|_, _| error())
 }

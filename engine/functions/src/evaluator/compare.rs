@@ -45,10 +45,9 @@ pub fn compare(comparison: Comparison, operands: &[Datum], types: &[Type], rows:
 
 fn compare_numerics(comparison: Comparison, operands: &[Datum], types: &[Type], rows: usize) -> BooleanArray {
     let [left, right] = [0, 1].map(|side| Reader::<Numeric>::new(&operands[side], &types[side]));
-    let order = |row| {
-        let quick = || left.scaled(row)?.checked_cmp(right.scaled(row)?);
-        quick().unwrap_or_else(|| left.get(row).cmp(&right.get(row)))
-    };
+    let quick = |row| left.scaled(row)?.checked_cmp(right.scaled(row)?);
+    let orders: Vec<Option<Ordering>> = (0..rows).map(quick).collect();
+    let order = |row: usize| orders[row].unwrap_or_else(|| left.get(row).cmp(&right.get(row)));
     let holds = [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|order| comparison.holds(order));
     let values = BooleanBuffer::collect_bool(rows, |row| holds[(order(row) as i8 + 1) as usize]);
     let nulls = [0, 1].map(|side| operands[side].nulls(rows));

@@ -32,8 +32,8 @@ pub fn register(r: &mut Registry) {
 }
 
 fn finish(text: &[u8], ty: &Type) -> Result<Value> {
-    let text = String::from_utf8_lossy(text);
-    Ok(if *ty == Type::Jsonb { Value::Bytes(jsonb_from_text(&text)?) } else { Value::Text(text.into_owned()) })
+    let text = str::from_utf8(text).expect("text forms are UTF-8");
+    Ok(if *ty == Type::Jsonb { Value::Bytes(jsonb_from_text(text)?) } else { Value::Text(text.to_owned()) })
 }
 
 fn documents(call: &Call, write: &dyn Fn(usize, &mut Vec<u8>) -> Result<()>) -> Result<ArrayRef> {

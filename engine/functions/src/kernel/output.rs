@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryViewArray, BinaryViewBuilder, BooleanBuilder, Float64Array, Int64Array, NullBufferBuilder,
-    PrimitiveBuilder, StringViewBuilder, make_view,
+    ArrayRef, BinaryViewArray, BinaryViewBuilder, BooleanArray, BooleanBufferBuilder, Decimal128Array, Float32Array,
+    Float64Array, Int16Array, Int32Array, Int64Array, StringViewBuilder, make_view,
 };
-use arrow::buffer::Buffer;
-use arrow::datatypes::{Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type};
+use arrow::buffer::{Buffer, NullBuffer};
+use arrow::datatypes::{Float32Type, Int16Type, Int32Type};
 use oribi_types::column::from_values;
 use oribi_types::numeric::{Numeric, Scaled};
 use oribi_types::{Error, Layout, Result, Type, Value, error};
@@ -54,13 +54,57 @@ macro_rules! output {
     };
 }
 
-output!(bool, BooleanBuilder, unchanged);
-output!(i16, PrimitiveBuilder<Int16Type>, unchanged);
-output!(i32, PrimitiveBuilder<Int32Type>, unchanged);
-output!(i64, PrimitiveBuilder<Int64Type>, narrow_integers);
-output!(i128, PrimitiveBuilder<Decimal128Type>, unchanged);
-output!(f32, PrimitiveBuilder<Float32Type>, unchanged);
-output!(f64, PrimitiveBuilder<Float64Type>, narrow_floats);
+/// Fixed-width results. Nothing is spent on NULLs until there is one.
+pub struct Fixed<T> {
+    values: Vec<T>,
+    null_rows: Vec<usize>,
+}
+
+impl<T> Fixed<T> {
+    fn nulls(&self) -> Option<NullBuffer> {
+        let mut valid = BooleanBufferBuilder::new(self.values.len());
+        valid.append_n(self.values.len(), true);
+        self.null_rows.iter().for_each(|&row| valid.set_bit(row, false));
+        (!self.null_rows.is_empty()).then(|| valid.finish().into())
+    }
+}
+
+macro_rules! fixed_output {
+    ($native:ty, $array:ty, $finish:expr) => {
+        impl Output for $native {
+            type Builder = Fixed<$native>;
+
+            fn builder(rows: usize) -> Self::Builder {
+                Fixed { values: Vec::with_capacity(rows), null_rows: Vec::new() }
+            }
+
+            #[inline(always)]
+            fn append(self, builder: &mut Self::Builder) -> Result<()> {
+                builder.values.push(self);
+                Ok(())
+            }
+
+            #[inline]
+            fn append_null(builder: &mut Self::Builder) {
+                builder.null_rows.push(builder.values.len());
+                builder.values.push(Self::default());
+            }
+
+            fn finish(builder: Self::Builder, ty: &Type) -> Result<ArrayRef> {
+                let nulls = builder.nulls();
+                $finish(<$array>::new(builder.values.into(), nulls), ty)
+            }
+        }
+    };
+}
+
+fixed_output!(bool, BooleanArray, unchanged);
+fixed_output!(i16, Int16Array, unchanged);
+fixed_output!(i32, Int32Array, unchanged);
+fixed_output!(i64, Int64Array, narrow_integers);
+fixed_output!(i128, Decimal128Array, unchanged);
+fixed_output!(f32, Float32Array, unchanged);
+fixed_output!(f64, Float64Array, narrow_floats);
 output!(&str, StringViewBuilder, unchanged);
 output!(String, StringViewBuilder, unchanged);
 output!(Cow<'_, str>, StringViewBuilder, unchanged);
@@ -122,7 +166,7 @@ macro_rules! output_as {
                 <$stored as $crate::kernel::Output>::builder(rows)
             }
 
-            #[inline]
+            #[inline(always)]
             fn append(self, $builder: &mut Self::Builder) -> oribi_types::Result<()> {
                 let $value = self;
                 $append
@@ -172,9 +216,8 @@ pub(super) fn write_rows(call: &Call, f: &mut WriteRow) -> Result<ArrayRef> {
 
 /// Makes the view of a short numeric in registers.
 pub struct NumericBuilder {
-    views: Vec<u128>,
+    views: Fixed<u128>,
     long_values: Vec<u8>,
-    nulls: NullBufferBuilder,
 }
 
 impl NumericBuilder {
@@ -193,20 +236,33 @@ fn short_view(number: Scaled) -> Option<u128> {
 }
 
 impl Call<'_> {
-    /// Gives numerics: by `quick`, and by `any` for the rows where that gives up.
+    /// Gives numerics: by `quick`, which sees NULL rows too, and by `any` for the rows where that gives up.
     #[inline]
     pub fn map_numerics(
         &self,
         quick: impl Fn(usize) -> Option<Scaled>,
         any: &dyn Fn(usize) -> Result<Option<Numeric>>,
     ) -> Result<ArrayRef> {
+        // Each row's steps depend on each other, so it takes short loops for the CPU to overlap several rows.
+        let mut results = vec![Scaled { unscaled: 0, scale: u32::MAX }; self.rows];
+        for (row, result) in results.iter_mut().enumerate() {
+            if let Some(quick) = quick(row) {
+                *result = quick;
+            }
+        }
+        self.numerics(&results, any)
+    }
+
+    /// A result of the greatest scale stands for none.
+    fn numerics(&self, results: &[Scaled], any: &dyn Fn(usize) -> Result<Option<Numeric>>) -> Result<ArrayRef> {
         let mut builder = Numeric::builder(self.rows);
-        for row in 0..self.rows {
+        for (row, result) in results.iter().enumerate() {
             if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
                 Numeric::append_null(&mut builder);
-            } else if let Some(view) = quick(row).and_then(short_view) {
-                builder.views.push(view);
-                builder.nulls.append_non_null();
+            } else if let Some(view) = short_view(*result) {
+                builder.views.values.push(view);
+            } else if result.scale < u32::MAX {
+                Numeric::from(*result).append(&mut builder)?;
             } else {
                 any(row).append(&mut builder)?;
             }
@@ -219,7 +275,7 @@ impl Output for Numeric {
     type Builder = NumericBuilder;
 
     fn builder(rows: usize) -> NumericBuilder {
-        NumericBuilder { views: Vec::with_capacity(rows), long_values: Vec::new(), nulls: NullBufferBuilder::new(rows) }
+        NumericBuilder { views: Fixed { values: Vec::with_capacity(rows), null_rows: Vec::new() }, long_values: Vec::new() }
     }
 
     #[inline]
@@ -228,19 +284,19 @@ impl Output for Numeric {
             Some(view) => view,
             None => builder.long_view(&self)?,
         };
-        builder.views.push(view);
-        builder.nulls.append_non_null();
+        builder.views.values.push(view);
         Ok(())
     }
 
     fn append_null(builder: &mut NumericBuilder) {
-        builder.views.push(0);
-        builder.nulls.append_null();
+        builder.views.null_rows.push(builder.views.values.len());
+        builder.views.values.push(0);
     }
 
-    fn finish(NumericBuilder { views, long_values, mut nulls }: NumericBuilder, _: &Type) -> Result<ArrayRef> {
+    fn finish(NumericBuilder { views, long_values }: NumericBuilder, _: &Type) -> Result<ArrayRef> {
         let buffers: Vec<Buffer> =
             (!long_values.is_empty()).then(|| Buffer::from_vec(long_values)).into_iter().collect();
-        Ok(Arc::new(BinaryViewArray::try_new(views.into(), buffers, nulls.finish())?))
+        let nulls = views.nulls();
+        Ok(Arc::new(BinaryViewArray::try_new(views.values.into(), buffers, nulls)?))
     }
 }

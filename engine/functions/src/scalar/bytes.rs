@@ -61,8 +61,8 @@ pub fn register(r: &mut Registry) {
     r.scalar("to_hex(int4) -> text", |c| c.map1(|n: i32| format!("{n:x}")));
     r.scalar("to_hex(int8) -> text", |c| c.map1(|n: i64| format!("{n:x}")));
 
-    r.scalar("md5(text) -> text", |c| c.map1(|text: &str| hex::encode(Md5::digest(text))));
-    r.scalar("md5(bytea) -> text", |c| c.map1(|bytes: &[u8]| hex::encode(Md5::digest(bytes))));
+    r.scalar("md5(text) -> text", md5);
+    r.scalar("md5(bytea) -> text", md5);
     r.scalar("sha224(bytea) -> bytea", |c| c.map1(|bytes: &[u8]| Sha224::digest(bytes).to_vec()));
     r.scalar("sha256(bytea) -> bytea", |c| c.map1(|bytes: &[u8]| Sha256::digest(bytes).to_vec()));
     r.scalar("sha384(bytea) -> bytea", |c| c.map1(|bytes: &[u8]| Sha384::digest(bytes).to_vec()));
@@ -173,4 +173,13 @@ fn convert_to(text: &str, encoding: &str) -> Result<Vec<u8>> {
             .map_err(|_| error!(UntranslatableCharacter, "character \"{c}\" has no equivalent in encoding \"LATIN1\""))
     };
     if is_latin1(encoding)? { text.chars().map(narrow).collect() } else { Ok(text.into()) }
+}
+
+fn md5<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
+    let (inputs, mut digits) = (call.reader::<&[u8]>(0), [0; 32]);
+    call.write_rows(|row, out| {
+        hex::encode_to_slice(Md5::digest(inputs.get(row)), &mut digits).expect("a digest has 32 digits");
+        out.push_str(str::from_utf8(&digits).expect("digits are ASCII"));
+        Ok(())
+    })
 }

@@ -95,7 +95,7 @@ fn rounding(mut arguments: Vec<Expr>) -> Result<(Vec<Expr>, Type)> {
 }
 
 /// Maps a number and an optional count of places to either form of numeric.
-fn at_known_scale<'a>(call: &'a Call<'a>, f: fn(&Numeric, i32) -> Numeric) -> Result<ArrayRef> {
+fn at_known_scale<'a>(call: &'a Call<'a>, f: impl Fn(&Numeric, i32) -> Numeric) -> Result<ArrayRef> {
     let (numbers, places) = (call.reader::<Numeric>(0), call.optional::<i32>(1));
     let result = |row| f(&numbers.get(row), places(row).unwrap_or(0));
     match *call.result {

@@ -1,6 +1,9 @@
 //! Functions on character strings. Letters have a case only within ASCII, as in PostgreSQL's `C` locale.
 
-use arrow::array::ArrayRef;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ByteView, LargeStringArray, MAX_INLINE_VIEW_LEN, StringViewArray};
+use arrow::buffer::OffsetBuffer;
 use memchr::memmem;
 use oribi_types::{Result, bail};
 use unicode_normalization::UnicodeNormalization;
@@ -9,7 +12,7 @@ use crate::kernel::{Call, check_length};
 use crate::registry::Registry;
 
 pub fn register(r: &mut Registry) {
-    r.scalar("length(text) -> int4", |c| c.map1(length)).alias("char_length").alias("character_length");
+    r.scalar("length(text) -> int4", lengths).alias("char_length").alias("character_length");
     r.scalar("length(bpchar) -> int4", |c| c.map1(|text: &str| length(text.trim_end_matches(' '))))
         .alias("char_length")
         .alias("character_length");
@@ -47,8 +50,8 @@ pub fn register(r: &mut Registry) {
         c.map_slices(|row, text| split_part(text, delimiter.get(row), field.get(row)))
     });
 
-    r.scalar("lower(text) -> text", |c| edit(c, |text| text.make_ascii_lowercase()));
-    r.scalar("upper(text) -> text", |c| edit(c, |text| text.make_ascii_uppercase()));
+    r.scalar("lower(text) -> text", |c| recase(c, <[u8]>::make_ascii_lowercase));
+    r.scalar("upper(text) -> text", |c| recase(c, <[u8]>::make_ascii_uppercase));
     r.scalar("initcap(text) -> text", |c| edit(c, capitalize));
     r.scalar("reverse(text) -> text", |c| c.map1(|text: &str| text.chars().rev().collect::<String>()));
     r.scalar("normalize(text, text = 'NFC') -> text", |c| c.map2(normalize));
@@ -77,6 +80,30 @@ pub fn length(text: &str) -> i32 {
     (if text.is_ascii() { text.len() } else { text.chars().count() }) as i32
 }
 
+/// A column's strings mostly lie side by side, so one look at the bytes ahead shows that many are ASCII.
+fn lengths(call: &Call) -> Result<ArrayRef> {
+    const REACH_BYTES: usize = 4096;
+    /// Strings further apart than this were selected from among others.
+    const MAX_GAP_BYTES: usize = 64;
+    let texts = call.array(0)?;
+    let (texts, mut ascii, mut previous_end, mut next_look) = (texts.as_string_view(), (0, 0..0), 0, 0);
+    call.map_rows(|row| {
+        let ByteView { length: bytes, buffer_index, offset, .. } = texts.views()[row].into();
+        let (start, end) = (offset as usize, offset as usize + bytes as usize);
+        if bytes > MAX_INLINE_VIEW_LEN {
+            let follows = start.wrapping_sub(std::mem::replace(&mut previous_end, end)) <= MAX_GAP_BYTES;
+            if buffer_index == ascii.0 && ascii.1.start <= start && end <= ascii.1.end {
+                return bytes as i32;
+            } else if follows && (buffer_index != ascii.0 || start >= next_look) {
+                let buffer = &texts.data_buffers()[buffer_index as usize];
+                next_look = buffer.len().min(end + REACH_BYTES);
+                ascii = (buffer_index, if buffer[start..next_look].is_ascii() { start..next_look } else { 0..0 });
+            }
+        }
+        length(texts.value(row))
+    })
+}
+
 /// The byte offset after `count` characters, or the end.
 pub fn offset_of(text: &str, count: usize) -> usize {
     match text.as_bytes().get(..count) {
@@ -93,8 +120,13 @@ fn split_point(text: &str, count: i32, from_end: bool) -> usize {
 }
 
 fn find(text: &str, part: &str) -> Option<usize> {
+    const SHORT_TEXT_BYTES: usize = 128;
     match part.as_bytes() {
         [only] => memchr::memchr(*only, text.as_bytes()),
+        // Preparing a search takes longer than trying each place in a short text.
+        [first, rest @ ..] if text.len() <= SHORT_TEXT_BYTES => memchr::memchr_iter(*first, text.as_bytes()).find(|at| {
+            text.len() - at > rest.len() && text.as_bytes()[at + 1..].iter().zip(rest).all(|(a, b)| a == b)
+        }),
         part => memmem::find(text.as_bytes(), part),
     }
 }
@@ -146,7 +178,7 @@ fn trim<'a>(call: &'a Call<'a>, start: bool, end: bool) -> Result<ArrayRef> {
 }
 
 /// The parts between the occurrences of a delimiter; the whole text, if that is empty.
-fn split<'a>(text: &'a str, delimiter: &str) -> impl Iterator<Item = &'a str> {
+pub fn split<'a>(text: &'a str, delimiter: &str) -> impl Iterator<Item = &'a str> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let text = rest?;
@@ -163,6 +195,17 @@ fn split_part<'a>(text: &'a str, delimiter: &str, field: i32) -> Result<&'a str>
         _ => split(text, delimiter).count().checked_sub(field.unsigned_abs() as usize),
     };
     Ok(index.and_then(|index| split(text, delimiter).nth(index)).unwrap_or_default())
+}
+
+/// Changes the case of all the strings side by side, which vector instructions can do.
+fn recase(call: &Call, change: fn(&mut [u8])) -> Result<ArrayRef> {
+    let texts = call.array(0)?;
+    let (texts, mut bytes) = (texts.as_string_view(), Vec::new());
+    let offsets = OffsetBuffer::from_lengths(texts.lengths().map(|length| length as usize));
+    bytes.reserve_exact(offsets[texts.len()] as usize);
+    texts.bytes_iter().for_each(|text| bytes.extend_from_slice(text));
+    change(&mut bytes);
+    Ok(Arc::new(StringViewArray::from(&LargeStringArray::try_new(offsets, bytes.into(), texts.nulls().cloned())?)))
 }
 
 /// Changes a copy of each string.

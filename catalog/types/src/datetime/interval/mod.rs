@@ -110,13 +110,17 @@ impl Interval {
     /// Scales each part. Fractions of months spill into days and of days into time, never upwards.
     fn scaled(self, scale: impl Fn(f64) -> f64) -> Result<Interval> {
         const DAY_SECONDS: f64 = (DAY / SECOND) as f64;
+        let time = scale(self.micros as f64);
+        if (self.months, self.days) == (0, 0) && time.abs() < 2_f64.powi(53) && time as i64 as f64 == time {
+            return Ok(Interval::from_micros(time as i64));
+        }
         // Rounding to six places keeps a product that should be whole from falling just short.
         let tidy = |value: f64| (value * 1e6).round_ties_even() / 1e6;
         let (months, days) = (scale(self.months.into()), scale(self.days.into()));
         let spilled_days = tidy(months.fract() * Self::DAYS_PER_MONTH as f64);
         let seconds = tidy((days.fract() + spilled_days - spilled_days.trunc()) * DAY_SECONDS);
         let carried_days = (seconds / DAY_SECONDS).trunc();
-        let micros = scale(self.micros as f64) + (seconds - carried_days * DAY_SECONDS) * SECOND as f64;
+        let micros = time + (seconds - carried_days * DAY_SECONDS) * SECOND as f64;
         if !micros.is_finite() {
             return Err(overflow());
         }

@@ -77,11 +77,12 @@ impl Calls<'_> {
             {
                 let value =
                     if argument.ty.is_integer() { argument.clone().cast(&Type::Int8) } else { argument.clone() };
-                let square = Expr::call("*", vec![value.clone(), value.clone()])?;
-                let count = self.result(like_original("count", vec![argument])?)?;
-                let sum = self.result(like_original("sum", vec![value])?)?;
+                let square = Expr::call("*", vec![value.clone(), value])?;
+                let count = self.result(like_original("count", vec![argument.clone()])?)?;
+                let sum = self.result(like_original("sum", vec![argument])?)?;
+                let sum_type = if sum.ty.is_integer() { Type::Decimal { precision: 19, scale: 0 } } else { sum.ty.clone() };
                 let squares = self.result(like_original("sum", vec![square])?)?;
-                Expr::call(&format!("{name}_of_sums"), vec![count, sum, squares])
+                Expr::call(&format!("{name}_of_sums"), vec![count, sum.cast(&sum_type), squares])
             }
             "sum" if argument.ty == Type::Numeric && !original.distinct && self.fixed_scale => {
                 if let Some(quotient) = ExactQuotient::of(&argument) {
