@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use parking_lot::Mutex;
 use prometheus::{IntCounter, register_int_counter};
 use quick_cache::sync::Cache;
 
@@ -14,8 +15,11 @@ use crate::{Kernel, Loop};
 const MAX_SHAPES: usize = 4096;
 /// Shapes waiting for the compiler's thread. Others ask again with their next batch.
 const MAX_QUEUED: usize = 64;
-/// Rows that a shape must have seen, over all queries, to repay a few milliseconds of compilation.
-const HOT_ROWS: u64 = 200_000;
+/// Rows that a shape must have seen, over all queries, to be worth having for the next one.
+const WARM_ROWS: u64 = 200_000;
+/// Rows times operations that take about as long on vectorised kernels as compiling takes. Until a shape has cost that,
+/// the compiler would take more of the CPU from a running query than it gave back.
+const HOT_OPERATIONS: u64 = 50_000_000;
 
 static COMPILATIONS: LazyLock<IntCounter> = LazyLock::new(|| {
     register_int_counter!("oribi_codegen_compilations_total", "Loops compiled to machine code.")
@@ -25,12 +29,15 @@ static COMPILATIONS: LazyLock<IntCounter> = LazyLock::new(|| {
 pub struct Compiler {
     slots: Cache<Loop, Arc<Slot>>,
     queue: SyncSender<Arc<Slot>>,
+    /// Shapes that wait for a query to end.
+    warm: Mutex<Vec<Arc<Slot>>>,
 }
 
 /// One shape, and its code once there is any.
 pub struct Slot {
     shape: Loop,
     rows: AtomicU64,
+    is_warm: AtomicBool,
     queued: AtomicBool,
     kernel: OnceLock<Result<Kernel, String>>,
 }
@@ -47,13 +54,13 @@ impl Compiler {
                 }
             }
         })?;
-        Ok(Compiler { slots: Cache::new(MAX_SHAPES), queue })
+        Ok(Compiler { slots: Cache::new(MAX_SHAPES), queue, warm: Mutex::default() })
     }
 
     pub fn slot(&self, shape: &Loop) -> Arc<Slot> {
         let Ok(slot) = self.slots.get_or_insert_with(shape, || {
-            let (rows, queued, kernel) = Default::default();
-            Ok::<_, Infallible>(Arc::new(Slot { shape: shape.clone(), rows, queued, kernel }))
+            let (rows, is_warm, queued, kernel) = Default::default();
+            Ok::<_, Infallible>(Arc::new(Slot { shape: shape.clone(), rows, is_warm, queued, kernel }))
         });
         slot
     }
@@ -63,11 +70,32 @@ impl Compiler {
         if let Some(compiled) = slot.kernel.get() {
             return compiled.as_ref().ok();
         }
-        let is_hot = slot.rows.fetch_add(rows as u64, Ordering::Relaxed) >= HOT_ROWS;
-        if is_hot && !slot.queued.swap(true, Ordering::Relaxed) && self.queue.try_send(slot.clone()).is_err() {
-            slot.queued.store(false, Ordering::Relaxed);
+        let seen = slot.rows.fetch_add(rows as u64, Ordering::Relaxed);
+        if seen.saturating_mul(slot.shape.operation_count() as u64) >= HOT_OPERATIONS {
+            self.enqueue(slot);
+        } else if seen >= WARM_ROWS && !slot.is_warm.swap(true, Ordering::Relaxed) {
+            let mut warm = self.warm.lock();
+            if warm.len() < MAX_QUEUED {
+                warm.push(slot.clone());
+            } else {
+                slot.is_warm.store(false, Ordering::Relaxed);
+            }
         }
         None
+    }
+
+    /// Starts on the shapes that were not worth compiling while their query ran.
+    pub fn catch_up(&self) {
+        for slot in std::mem::take(&mut *self.warm.lock()) {
+            self.enqueue(&slot);
+            slot.is_warm.store(false, Ordering::Relaxed);
+        }
+    }
+
+    fn enqueue(&self, slot: &Arc<Slot>) {
+        if !slot.queued.swap(true, Ordering::Relaxed) && self.queue.try_send(slot.clone()).is_err() {
+            slot.queued.store(false, Ordering::Relaxed);
+        }
     }
 }
 

@@ -69,10 +69,23 @@ fn gathers_stores_and_folds_by_position() {
 }
 
 #[test]
+fn a_warm_shape_compiles_once_its_query_is_over() {
+    let compiler = Compiler::start().unwrap();
+    let slot = compiler.slot(&filtered_sum());
+    assert!((0..3).all(|_| compiler.poll(&slot, 150_000).is_none()));
+    compiler.catch_up();
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while compiler.poll(&slot, 0).is_none() {
+        assert!(Instant::now() < deadline, "the shape never compiled");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+#[test]
 fn a_hot_shape_compiles_in_the_background_and_is_shared() {
     let compiler = Compiler::start().unwrap();
     let slot = compiler.slot(&filtered_sum());
-    assert!(compiler.poll(&slot, 1_000_000).is_none());
+    assert!(compiler.poll(&slot, 100_000_000).is_none());
     let deadline = Instant::now() + Duration::from_secs(60);
     while compiler.poll(&slot, 1).is_none() {
         assert!(Instant::now() < deadline, "the shape never compiled");

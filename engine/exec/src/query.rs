@@ -120,6 +120,12 @@ impl Query {
     }
 }
 
+impl Drop for Query {
+    fn drop(&mut self) {
+        self.resources.compiler.catch_up();
+    }
+}
+
 impl<T: Default> PerThread<T> {
     pub fn new(threads: usize) -> Self {
         PerThread((0..threads).map(|_| Mutex::default()).collect())
