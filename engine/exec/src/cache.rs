@@ -10,7 +10,7 @@ use oribi_types::Type;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
-use crate::data::Vector;
+use crate::data::{Data, Vector, leaves};
 
 /// A typical block, from which the cache sizes its memory of evicted keys.
 const TYPICAL_BLOCK_BYTES: u64 = 256 << 10;
@@ -26,8 +26,11 @@ static METRICS: LazyLock<CacheMetrics> = LazyLock::new(|| CacheMetrics::register
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ColumnKey {
     source: ColumnSource,
+    /// The fields that lead to it.
+    path: Vec<String>,
     ty: Type,
-    path: Vec<usize>,
+    /// A column of several leaves is held as those, so that queries that read different fields share what they can.
+    leaves: Vec<Arc<ColumnKey>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +60,21 @@ impl Weighter<BlockKey, (Arc<Vector>, u64)> for ByBytes {
 
 impl ColumnKey {
     pub fn new(column: &TableColumn, path: &[usize]) -> Arc<ColumnKey> {
-        Arc::new(ColumnKey { source: column.source.clone(), ty: column.ty.clone(), path: path.to_vec() })
+        let (mut ty, mut names) = (&column.ty, Vec::new());
+        for &step in path {
+            let Type::Record(fields) = ty else { unreachable!("a path leads through records") };
+            names.push(fields[step].name.clone());
+            ty = &fields[step].ty;
+        }
+        let key = |ty, leaves| Arc::new(ColumnKey { source: column.source.clone(), path: names.clone(), ty, leaves });
+        let leaves = Some(leaves::types(ty)).filter(|leaves| leaves.len() > 1).unwrap_or_default();
+        key(ty.clone(), leaves.into_iter().map(|leaf| key(leaf, Vec::new())).collect())
+    }
+}
+
+impl BlockKey {
+    fn leaves(&self) -> impl Iterator<Item = BlockKey> {
+        self.column.leaves.iter().map(|leaf| BlockKey { column: leaf.clone(), ..self.clone() })
     }
 }
 
@@ -80,6 +97,13 @@ impl ColumnCache {
     }
 
     pub fn get(&self, key: &BlockKey) -> Option<Arc<Vector>> {
+        if !key.column.leaves.is_empty() {
+            let leaves: Option<Vec<_>> = key.leaves().map(|leaf| Some(self.get(&leaf)?.data.to_array())).collect();
+            return Some(Arc::new(Vector {
+                data: Data::Array(leaves::join(&leaves?, &key.column.ty)),
+                resident: true,
+            }));
+        }
         let found = self.blocks.get(key);
         if found.is_some() { &self.metrics.hits } else { &self.metrics.misses }.inc();
         found.map(|(vector, _)| vector)
@@ -91,6 +115,12 @@ impl ColumnCache {
     }
 
     pub fn insert(&self, key: BlockKey, vector: Arc<Vector>) {
+        if !key.column.leaves.is_empty() {
+            for (leaf, array) in key.leaves().zip(leaves::split(&vector.data.to_array(), &key.column.ty)) {
+                self.insert(leaf, Arc::new(Vector { data: Data::Array(array), resident: true }));
+            }
+            return;
+        }
         let bytes = vector.data.memory() as u64 + BLOCK_OVERHEAD_BYTES;
         self.blocks.insert(key, (vector, bytes));
         self.metrics.bytes.set(self.blocks.weight() as i64);

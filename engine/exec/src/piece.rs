@@ -113,7 +113,10 @@ pub(crate) fn partition_count(query: &Query, pieces: &[Piece], ideal_rows: usize
     const ROW_BYTES: usize = 32;
     let rows = total_rows(pieces);
     let to_fit = (total_bytes(pieces) * overhead + rows * ROW_BYTES).div_ceil(query.working_memory().max(1));
-    (rows / ideal_rows).min(MAX_PARTITIONS / 4).max(to_fit).clamp(1, MAX_PARTITIONS)
+    // Three partitions would take two threads as long as four.
+    let ideal =
+        Some(rows / ideal_rows).filter(|count| *count > 1).map_or(1, |count| count.next_multiple_of(query.threads()));
+    ideal.min(MAX_PARTITIONS / 4).max(to_fit).clamp(1, MAX_PARTITIONS)
 }
 
 /// Routes by the top bits of a hash, mixed again so that the tables within a partition still see variety.

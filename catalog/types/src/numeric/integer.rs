@@ -189,7 +189,9 @@ impl Integer {
     pub fn with_digits<T>(&self, f: impl FnOnce(&[u8]) -> T) -> T {
         match self {
             Small(0) => f(&[]),
-            Small(small) if let Ok(narrow) = u64::try_from(small.unsigned_abs()) => f(itoa::Buffer::new().format(narrow).as_bytes()),
+            Small(small) if let Ok(narrow) = u64::try_from(small.unsigned_abs()) => {
+                f(itoa::Buffer::new().format(narrow).as_bytes())
+            }
             Small(small) => f(itoa::Buffer::new().format(small.unsigned_abs()).as_bytes()),
             Big(big) => f(big.magnitude().to_string().as_bytes()),
         }

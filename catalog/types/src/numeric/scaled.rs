@@ -80,7 +80,8 @@ impl Scaled {
         let at = |places: u32| u128::from(mantissa) * POWERS_OF_TEN[places as usize].cast_unsigned();
         // The logarithm is estimated from the exponent, and may be one short.
         let logarithm = ((i32::from(exponent) + f64::MANTISSA_DIGITS as i32 - 1) * 1233) >> 12;
-        let mut scale = u32::try_from(digits as i32 - 1 - logarithm).ok().filter(|scale| (1..=MAX_PLACES).contains(scale))?;
+        let mut scale =
+            u32::try_from(digits as i32 - 1 - logarithm).ok().filter(|scale| (1..=MAX_PLACES).contains(scale))?;
         scale -= u32::from(at(scale) >> halvings >= POWERS_OF_TEN[digits as usize].cast_unsigned());
         let is_odd = at(scale) >> halvings & 1;
         let mut size = ((at(scale) + (1 << (halvings - 1)) - 1 + is_odd) >> halvings) as u64;
@@ -117,5 +118,10 @@ impl Scaled {
 #[inline(always)]
 fn leading_group_of(size: u128, scale: u32) -> (i32, u32) {
     let digits = digit_count(size);
-    leading_group(digits, scale, #[inline(always)] |count| leading_digits(size, digits, count))
+    leading_group(
+        digits,
+        scale,
+        #[inline(always)]
+        |count| leading_digits(size, digits, count),
+    )
 }

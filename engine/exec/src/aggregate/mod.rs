@@ -27,6 +27,7 @@ use crate::expression::{Computed, Site, is_compilable};
 use crate::meter::Meter;
 use crate::pipeline::{Builder, Source, Stream, with_inputs};
 use crate::query::Query;
+use crate::scan::Consumer;
 
 /// One aggregation, made ready to run.
 ///
@@ -87,7 +88,7 @@ impl Builder {
         let stream = match &input.node {
             Node::Scan(scan) => {
                 let fused = Fused::new(&aggregator, scan, input.rows, &read);
-                self.scan(&query.meter(input), scan, &read, fused)?
+                self.scan(&query.meter(input), scan, &read, fused.map(Box::new).map_or(Consumer::Any, Consumer::Fused))
             }
             _ => self.stream(input, &read).await?,
         };

@@ -31,6 +31,8 @@ pub(super) struct PartialSink {
     reservation: Reservation,
     /// The share of recent rows that started a group.
     novelty: f64,
+    /// The rows that the table has been given.
+    rows: usize,
     last_morsel: u64,
     /// Rows still to be passed on as groups of their own.
     passing: usize,
@@ -51,6 +53,7 @@ impl PartialSink {
             table: None,
             reservation,
             novelty: 0.0,
+            rows: 0,
             last_morsel: 0,
             passing: 0,
             partials: Vec::new(),
@@ -64,6 +67,7 @@ impl PartialSink {
 
     pub fn flush(&mut self) -> Result<()> {
         let Some(table) = self.table.take() else { return Ok(()) };
+        self.rows = 0;
         let last = table.groups.ascends_to();
         let batch = table.finish(Output::Partial)?;
         let run = last.and_then(|last| Some((self.first_key(&batch)?, last)));
@@ -142,17 +146,20 @@ impl Sink for PartialSink {
         let (groups, memory) = (table.groups.len(), table.memory());
         let weight = (batch.rows as f64 / NOVELTY_ROWS).min(1.0);
         self.novelty += weight * ((groups - before) as f64 / batch.rows as f64 - self.novelty);
+        self.rows += batch.rows;
         // If keys come at random, the groups so far are the share of all groups that rows no longer find new.
+        // If new ones come in bursts, as each month's do, recent rows say too much.
+        let novelty = self.novelty.min(groups as f64 / self.rows as f64);
         let may_pass = self.aggregator.query.settings().pass_through;
         let is_too_large = may_pass
             && table.groups.is_hashed()
             && groups >= TRIAL_GROUPS
-            && groups as f64 > MAX_HASHED_GROUPS * (1.0 - self.novelty);
+            && groups as f64 > MAX_HASHED_GROUPS * (1.0 - novelty);
         if is_too_large
             || memory > self.aggregator.query.working_memory() / 2
             || self.reservation.resize(memory).is_err()
         {
-            if may_pass && self.novelty > MAX_NOVELTY {
+            if may_pass && novelty > MAX_NOVELTY {
                 self.passing = PASSED_ROWS;
             }
             self.flush()?;

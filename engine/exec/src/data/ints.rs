@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, PrimitiveArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, PrimitiveArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{
     ArrowNativeType, ArrowPrimitiveType, DataType, Decimal128Type, Int16Type, Int32Type, Int64Type,
@@ -172,6 +172,20 @@ impl Ints {
     pub fn take(&self, positions: &[u32]) -> Ints {
         let offsets = with_offsets!(&self.offsets, offsets => Offset::wrap(gather(offsets, positions)));
         Ints { offsets, bounds: self.bounds }
+    }
+
+    /// The values at `keys`, or NULL. Each key is a position, even where it is NULL, and no value is NULL yet.
+    pub fn take_or_null(&self, keys: &Int32Array) -> Ints {
+        fn look_up<O: Offset>(entries: &[O], keys: &Int32Array, null: u64) -> Offsets {
+            let mut offsets = gather(entries, bytemuck::cast_slice(keys.values()));
+            if let Some(nulls) = keys.nulls() {
+                (!nulls.inner()).set_indices().for_each(|row| offsets[row] = O::narrow(null));
+            }
+            O::wrap(offsets)
+        }
+        let bounds = Bounds { nullable: keys.null_count() > 0, ..self.bounds };
+        let entries = with_offsets!(&self.offsets, codes => Ints::from_codes(&widened::<_, u64>(codes, 0), bounds));
+        Ints { offsets: with_offsets!(&entries.offsets, entries => look_up(entries, keys, bounds.null_code())), bounds }
     }
 
     /// The codes as positions in a table with an entry for each.

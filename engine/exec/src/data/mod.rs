@@ -8,6 +8,7 @@ pub(crate) mod hash;
 pub(crate) mod hash_index;
 mod interner;
 mod ints;
+pub(crate) mod leaves;
 pub(crate) mod mask;
 pub(crate) mod serial;
 mod vector;

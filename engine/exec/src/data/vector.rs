@@ -55,6 +55,12 @@ impl Data {
             });
         };
         let (keys, entries) = (dictionary.keys(), dictionary.values());
+        if entries.data_type().is_primitive() {
+            return Ok(match Data::decoded(entries.clone(), ty)? {
+                Data::Ints(entries, layout) => Data::Ints(entries.take_or_null(keys), layout),
+                wide => Data::Array(take(&wide.to_array(), keys, None)?),
+            });
+        }
         if entries.is_empty() || entries.len() > SMALL_DICTIONARY.max(keys.len() / 2) {
             return Ok(Data::Array(take(entries, keys, None)?));
         }

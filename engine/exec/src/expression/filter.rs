@@ -15,14 +15,18 @@ use crate::query::Query;
 /// A runtime filter that passes more than this share of rows is only tried now and then.
 const USELESS_PASS_RATE: f32 = 0.85;
 const RETRY_PERIOD: u32 = 16;
+/// A vector compare costs a tenth of a gather, so it runs over dropped rows until few are left.
+const VECTOR: f32 = 0.08;
+const SCALAR: f32 = 0.7;
 
 pub(crate) struct Filter {
     tests: Vec<Test>,
     meter: Meter,
 }
 
-/// Gives all the rows of a column. A scan decodes only those that are asked for.
-pub(crate) type Inputs<'a> = &'a dyn Fn(ColumnId) -> Result<Column>;
+/// Gives all the rows of a column, of which only the listed ones, if any are, will be looked at from then on.
+type Source<'a> = &'a dyn Fn(ColumnId, Option<&Positions>) -> Result<Column>;
+type Inputs<'a> = &'a dyn Fn(ColumnId) -> Result<Column>;
 
 struct Test {
     check: Check,
@@ -110,10 +114,10 @@ impl Filter {
 
     /// The rows that pass, or `None` if all do.
     pub fn select_in(&self, batch: &Batch) -> Result<Option<Positions>> {
-        self.select(batch.rows, &|id| Ok(batch.column(id).clone()))
+        self.select(batch.rows, &|id, _| Ok(batch.column(id).clone()))
     }
 
-    pub fn select(&self, rows: usize, inputs: Inputs) -> Result<Option<Positions>> {
+    pub fn select(&self, rows: usize, source: Source) -> Result<Option<Positions>> {
         if self.tests.is_empty() {
             return Ok(None);
         }
@@ -122,7 +126,9 @@ impl Filter {
         let mut survivors = Survivors { rows: None, mask: vec![1; rows], count: rows };
         let mut deferred = Vec::new();
         for (_, test) in order {
-            if survivors.count > 0 && !self.run_cheaply(test, inputs, &mut survivors)? {
+            survivors.compact_below(VECTOR);
+            let left = survivors.rows.clone();
+            if survivors.count > 0 && !self.run_cheaply(test, &|id| source(id, left.as_ref()), &mut survivors)? {
                 deferred.push(std::ptr::from_ref(test));
             }
         }
@@ -132,7 +138,8 @@ impl Filter {
                 && survivors.count > 0
             {
                 survivors.compact_below(1.0);
-                predicate.keep_true(&survivors.batch(ids, inputs)?, &mut survivors.mask)?;
+                let batch = survivors.batch(ids, &|id| source(id, survivors.rows.as_ref()))?;
+                predicate.keep_true(&batch, &mut survivors.mask)?;
                 survivors.recount(test);
             }
         }
@@ -142,15 +149,13 @@ impl Filter {
 
     /// Runs `test` if that is safe in any order, and tells whether it was.
     fn run_cheaply(&self, test: &Test, inputs: Inputs, survivors: &mut Survivors) -> Result<bool> {
-        /// A vector compare costs a tenth of a gather, so it runs over dropped rows until few are left.
-        const VECTOR: f32 = 0.08;
-        const SCALAR: f32 = 0.7;
         match &test.check {
             Check::Between { column, low, high, source } => {
                 let column = inputs(*column)?;
                 if let Data::Ints(ints, _) = &column.vector.data
                     && ints.bounds.codes_between(*low, *high) == Some((0, ints.bounds.max_code()))
                 {
+                    test.note_pass_rate(1.0);
                     return Ok(true);
                 }
                 let column = survivors.column(&column, VECTOR);
@@ -210,6 +215,10 @@ impl Test {
         f32::from_bits(self.pass_rate.load(Relaxed))
     }
 
+    fn note_pass_rate(&self, latest: f32) {
+        self.pass_rate.store(self.pass_rate().midpoint(latest).to_bits(), Relaxed);
+    }
+
     /// The cost of dropping one row with this test.
     fn rank(&self) -> f32 {
         let cost = match &self.check {
@@ -251,8 +260,7 @@ impl Survivors {
     /// Counts the mask after `test`, and gives the number of rows that it dropped.
     fn recount(&mut self, test: &Test) -> usize {
         let before = std::mem::replace(&mut self.count, mask::count(&self.mask));
-        let pass_rate = (test.pass_rate() + self.count as f32 / before as f32) / 2.0;
-        test.pass_rate.store(pass_rate.to_bits(), Relaxed);
+        test.note_pass_rate(self.count as f32 / before as f32);
         before - self.count
     }
 }

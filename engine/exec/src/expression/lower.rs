@@ -13,17 +13,32 @@ use crate::data::{Bounds, Column, Data};
 
 /// A longer `IN` list is quicker to look up than to compare with.
 const MAX_LIST: usize = 8;
+/// Every date within so many days of the epoch is finite and in range.
+const NEAR_DAYS: i128 = 2_000_000;
 
 /// Whether [`Program::lower`] knows every operation of `expr`.
 pub(crate) fn is_compilable(expr: &Expr) -> bool {
     let is_known = match &expr.kind {
-        ExprKind::Call(..) | ExprKind::Parameter(_) => false,
+        ExprKind::Call(..) => counts_days(expr).is_some(),
+        ExprKind::Parameter(_) => false,
         ExprKind::Arithmetic(operator, ..) => !matches!(operator, Arithmetic::Divide | Arithmetic::Remainder),
         ExprKind::Cast { input, .. } => scale(&input.ty).zip(scale(&expr.ty)).is_some_and(|(from, to)| from <= to),
         ExprKind::InList { values, .. } => values.len() <= MAX_LIST && !values.iter().any(|value| value.is_null()),
         _ => true,
     };
     is_known && (expr.ty == Type::Bool || expr.ty.orders_as_integer()) && expr.children().into_iter().all(is_compilable)
+}
+
+/// The operator and operands of a sum or difference of dates and numbers of days.
+fn counts_days(expr: &Expr) -> Option<(Binary, &Expr, &Expr)> {
+    let ExprKind::Call(function, arguments) = &expr.kind else { return None };
+    let [date @ Expr { ty: Type::Date, .. }, other] = arguments.as_slice() else { return None };
+    match function.name() {
+        _ if other.ty != Type::Date && !other.ty.is_integer() => None,
+        "+" => Some((Binary::Add, date, other)),
+        "-" => Some((Binary::Subtract, date, other)),
+        _ => None,
+    }
 }
 
 /// The decimal places of an exact number.
@@ -111,7 +126,16 @@ impl<'a> Program<'a> {
                 }
                 result
             }
-            ExprKind::InList { .. } | ExprKind::Call(..) | ExprKind::Parameter(_) => return None,
+            ExprKind::Call(..) => {
+                let (operator, date, other) = counts_days(expr)?;
+                let (date, other) = (self.lower(date)?, self.lower(other)?);
+                let result = self.combine(operator, date, other)?;
+                [date, other, result]
+                    .iter()
+                    .all(|term| term.min.abs().max(term.max.abs()) <= NEAR_DAYS)
+                    .then_some(result)?
+            }
+            ExprKind::InList { .. } | ExprKind::Parameter(_) => return None,
         };
         Some(self.lowered.push_mut((expr, term)).1)
     }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use oribi_codegen::{Binary, Fold, Kernel, Loop, Slot, Value, Width};
+use oribi_codegen::{Binary, Fold, Kernel, Loop, Slot, Test, Value, Width};
 use oribi_functions::Expr;
 use oribi_planner::plan::Codegen;
 use oribi_types::{Error, Fault, Result};
 
-use super::Truth;
+use super::truth::{Form, Truth};
 use crate::data::{Batch, Bounds, Column, Data, Ints, Offset, Offsets, Rows, with_offsets};
 use crate::meter::Meter;
 use crate::query::{PerThread, Query};
@@ -119,6 +119,23 @@ impl<'a> Program<'a> {
         };
         assert_eq!(truth.listed.len(), entries.len());
         let code = self.code(column, codes);
+        // One shape serves for no code, all codes and a few, so that it lasts from one dictionary to the next.
+        let few = match truth.form {
+            Form::Always => Some(([0; 4], true, true)),
+            Form::Never => Some(([0; 4], false, false)),
+            Form::Few(few, wanted) => Some((few, wanted, !wanted)),
+            Form::Many => None,
+        };
+        if let Some((few, if_among, otherwise)) = few {
+            let mut among = self.shape.constant(0, Width::Bit);
+            for one in few {
+                let one = self.argument(one as i64, self.shape.width(code));
+                let is_it = self.shape.test(Test::Equal, code, one);
+                among = self.shape.binary(Binary::Or, among, is_it);
+            }
+            let [if_among, otherwise] = [if_among, otherwise].map(|truth| self.argument(truth.into(), Width::Bit));
+            return self.shape.select(among, if_among, otherwise);
+        }
         let entry = match truth.bits {
             Some(bits) => {
                 let (bits, code) =

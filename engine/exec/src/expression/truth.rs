@@ -9,10 +9,10 @@ pub(crate) struct Truth {
     pub(super) listed: ScalarBuffer<u8>,
     /// The same as bits, if there are no more codes than a word has.
     pub(super) bits: Option<u64>,
-    form: Form,
+    pub(super) form: Form,
 }
 
-enum Form {
+pub(super) enum Form {
     Always,
     Never,
     /// The codes whose being among these equals the flag.

@@ -70,6 +70,13 @@ impl Index {
         Index { slots, next: no_rows(rows), has_repeats: AtomicBool::new(false) }
     }
 
+    /// Chains these of its rows, which all have one word, in this order.
+    pub fn rechain(&self, rows: &[u32]) {
+        for (&row, &next) in rows.iter().zip(rows.iter().skip(1).chain([&NONE])) {
+            self.next[row as usize].store(next, Relaxed);
+        }
+    }
+
     pub fn hashed_memory(rows: usize) -> usize {
         capacity(rows) * size_of::<Entry>() + rows * size_of::<u32>()
     }

@@ -2,6 +2,7 @@
 //! side, whose rows probe it. A right side too large for memory is joined partition by partition.
 
 mod index;
+mod inequality;
 mod keys;
 mod partitioned;
 mod probe;
@@ -14,6 +15,7 @@ use oribi_functions::{Column, ColumnId, Comparison, Expr, ExprKind};
 use oribi_planner::plan::{Join, JoinKey, JoinKind, Node, Plan};
 use oribi_types::{Result, SqlState, Value};
 
+use self::inequality::Inequality;
 pub(crate) use self::keys::null_rows;
 use self::table::Table;
 use crate::data::{Batch, Data};
@@ -30,6 +32,8 @@ struct Joiner {
     kind: JoinKind,
     keys: Vec<Key>,
     conditions: Option<Filter>,
+    /// One of the conditions, if there are no keys.
+    inequality: Option<Inequality>,
     /// A mark join's test, unless it became the key.
     test: Option<Computed>,
     /// Whether the one key stands for a mark join's `=`, so that a NULL on either side is unknown.
@@ -137,6 +141,8 @@ impl Joiner {
             kind: join.kind.clone(),
             keys: join.keys.iter().chain(&as_key).map(key).collect(),
             conditions,
+            inequality: (join.conditions.iter().filter(|_| join.keys.is_empty()))
+                .find_map(|condition| Inequality::find(query, meter, condition, &left, &right)),
             test: test.map(|test| Computed::new(query, meter, test)),
             is_null_aware: as_key.is_some(),
             left_output: among(&left, &given),
@@ -175,13 +181,18 @@ fn nulls(columns: &[Column], rows: usize) -> Batch {
     Batch::new(rows, columns.iter().map(|column| (column.id, Data::constant(&Value::Null, &column.ty, rows).into())))
 }
 
-/// `test` as a key, if it equates something of `left` with something of `right`.
-fn equality_between(test: &Expr, left: &[Column], right: &[Column]) -> Option<JoinKey> {
-    let ExprKind::Compare(Comparison::Equal, a, b) = &test.kind else { return None };
+/// `test` as a comparison of something of `left` with something of `right`, in that order.
+fn sides_of<'a>(test: &'a Expr, left: &[Column], right: &[Column]) -> Option<(Comparison, &'a Expr, &'a Expr)> {
+    let ExprKind::Compare(comparison, a, b) = &test.kind else { return None };
     let reads =
         |expr: &Expr, side: &[Column]| expr.columns().iter().all(|id| side.iter().any(|column| column.id == *id));
-    let (a, b) =
-        [(a, b), (b, a)].into_iter().find(|(a, b)| reads(a, left) && reads(b, right) && !test.is_volatile())?;
+    let both_ways = [(*comparison, &**a, &**b), (comparison.mirrored(), b, a)];
+    both_ways.into_iter().find(|(_, a, b)| reads(a, left) && reads(b, right) && !test.is_volatile())
+}
+
+/// `test` as a key, if it equates something of `left` with something of `right`.
+fn equality_between(test: &Expr, left: &[Column], right: &[Column]) -> Option<JoinKey> {
+    let (Comparison::Equal, a, b) = sides_of(test, left, right)? else { return None };
     Some(JoinKey {
         left: Expr::clone(a),
         right: Expr::clone(b),

@@ -21,6 +21,9 @@ const UNMATCHED: u8 = 0;
 const MATCHED: u8 = 1;
 const UNKNOWN: u8 = 2;
 
+/// Pending rows that fill a batch in so few steps make a batch of their own at each.
+const MAX_ROUNDS: usize = 4;
+
 /// What is known of a batch of left rows that probes several tables, each with part of the right side.
 pub(super) type Outcomes = Arc<[AtomicU8]>;
 
@@ -43,9 +46,10 @@ struct Pairs {
 /// With `shared` outcomes it gives only pairs, and leaves the rest to [`settled`].
 pub(super) fn probe(table: Arc<Table>, batch: Batch, shared: Option<Outcomes>) -> Result<Batches> {
     let joiner = &*table.joiner;
-    let mut first = match table.rows {
-        0 => vec![NONE; batch.rows],
-        _ => table.index.find(&table.coding.words(joiner, &batch)),
+    let mut first = match joiner.inequality.as_ref().zip(table.ordered.as_ref()) {
+        _ if table.rows == 0 => vec![NONE; batch.rows],
+        Some((inequality, ordered)) => inequality.first(ordered, &batch),
+        None => table.index.find(&table.coding.words(joiner, &batch)),
     };
     let is_exact = !joiner.checks_pairs() && matches!(*table.coding, Coding::Packed { .. });
     if is_exact && matches!(joiner.kind, JoinKind::RightSemi | JoinKind::RightAnti) {
@@ -126,6 +130,9 @@ impl Probe {
             return Pairs { left, right };
         }
         let (steps, stops_at_match) = (BATCH_ROWS.div_ceil(left.len()), self.table.joiner.is_existential());
+        if steps <= MAX_ROUNDS && !stops_at_match {
+            return self.one_candidate_each(Pairs { left, right });
+        }
         let mut pairs = Pairs { left: Vec::with_capacity(2 * BATCH_ROWS), right: Vec::with_capacity(2 * BATCH_ROWS) };
         for (&left, mut right) in left.iter().zip(right) {
             if stops_at_match && self.outcomes[left as usize] == MATCHED {
@@ -142,6 +149,17 @@ impl Probe {
                 self.pending.right.push(right);
             }
         }
+        pairs
+    }
+
+    /// With many rows pending, one step for each takes no branch that depends on the length of a chain.
+    fn one_candidate_each(&mut self, pairs: Pairs) -> Pairs {
+        let next: Vec<u32> = pairs.right.iter().map(|&row| self.table.index.next(row)).collect();
+        let going_on = mask::positions(&next.iter().map(|&row| u8::from(row != NONE)).collect::<Vec<_>>());
+        self.pending = match going_on.len() == next.len() {
+            true => Pairs { left: pairs.left.clone(), right: next },
+            false => Pairs { left: gather(&pairs.left, &going_on), right: gather(&next, &going_on) },
+        };
         pairs
     }
 

@@ -8,6 +8,7 @@ use oribi_planner::plan::{JoinKind, RuntimeFilterId};
 use oribi_types::{Result, bail};
 
 use super::index::{Index, NONE};
+use super::inequality::Ordered;
 use super::keys::{Chunk, Coding, Range, null_rows};
 use super::{Joiner, nulls};
 use crate::data::{BATCH_ROWS, Batch, Bounds, Column, NO_CODE, Positions, concat};
@@ -15,6 +16,11 @@ use crate::expression::{Bitmap, KeySet};
 use crate::memory::Reservation;
 use crate::piece::parts;
 use crate::pipeline::MORSEL_ROWS;
+
+/// Fewer rows are quicker to try one by one than to search.
+const MIN_ORDERED_ROWS: usize = 4;
+/// What ordering a row for an inequality takes.
+const ORDERED_ROW_BYTES: usize = 32;
 
 pub(super) type Filters = Vec<(RuntimeFilterId, Arc<KeySet>)>;
 
@@ -30,6 +36,8 @@ pub(super) struct Table {
     /// For each row, if the join needs to know.
     pub matched: Box<[AtomicBool]>,
     pub has_null_key: bool,
+    /// The order of the index's one chain, if the join has an inequality.
+    pub ordered: Option<Ordered>,
     _reservation: Reservation,
 }
 
@@ -79,10 +87,19 @@ impl Table {
         reservation.grow(columns.iter().map(|(_, data)| data.memory()).sum::<usize>() + rows)?;
         // A partition's table is soon dropped, so rows that are kept for longer must not hold on to it.
         let column = |data| if is_whole { Column::resident(data) } else { Column::from(data) };
+        let columns = Batch::new(rows, columns.into_iter().map(|(id, data)| (id, column(data))));
+        let inequality = joiner.inequality.as_ref().filter(|_| rows >= MIN_ORDERED_ROWS);
+        reservation.grow(inequality.map_or(0, |_| rows * ORDERED_ROW_BYTES))?;
+        let ordered = inequality.and_then(|inequality| meter.time(|| inequality.order(&columns.slice(0, rows))));
+        if let Some(ordered) = &ordered {
+            meter.note("Table", || "sorted".to_owned());
+            index.rechain(&ordered.rows);
+        }
         let table = Table {
             joiner: joiner.clone(),
             rows,
-            columns: Batch::new(rows, columns.into_iter().map(|(id, data)| (id, column(data)))),
+            columns,
+            ordered,
             matched: (0..if joiner.tracks_right() { rows } else { 0 }).map(|_| AtomicBool::new(false)).collect(),
             coding,
             index,

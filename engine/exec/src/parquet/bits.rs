@@ -1,6 +1,8 @@
 //! Integers packed into bits and bytes.
 
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+
+use super::flat::spread;
 
 /// The widest value that lies within four bytes wherever it starts.
 #[cfg(target_arch = "x86_64")]
@@ -40,38 +42,17 @@ pub fn extract(packed: &[u8], width: usize, index: usize) -> u32 {
     (u64::from_le_bytes(window(packed, bit / 8)) >> (bit % 8) & ((1 << width) - 1)) as u32
 }
 
-/// For each byte, the positions of its set bits.
-static SET_BITS: [[u32; 8]; 256] = {
-    let mut table = [[0; 8]; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut rest, mut count) = (byte as u8, 0);
-        while rest != 0 {
-            table[byte][count] = rest.trailing_zeros();
-            (rest, count) = (rest & (rest - 1), count + 1);
-        }
-        byte += 1;
+/// [`spread`] for codes, eight at a time where the CPU can.
+pub fn spread_codes(mut dense: Vec<u32>, nulls: Option<&NullBuffer>) -> ScalarBuffer<u32> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(nulls) = nulls
+        && is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("popcnt")
+    {
+        // SAFETY: the CPU has both features.
+        return unsafe { avx2::spread(&mut dense, nulls) }.into();
     }
-    table
-};
-
-/// The positions of the set bits.
-pub fn positions(bits: &BooleanBuffer) -> Vec<u32> {
-    let count = bits.count_set_bits();
-    if count < bits.len() / 16 {
-        return bits.set_indices_u32().collect();
-    }
-    // Eight are written for each byte, however few of them count, so that nothing branches on the bits.
-    let mut positions = vec![0; count + 8];
-    let (mut filled, mut first) = (0, 0u32);
-    for word in bits.bit_chunks().iter_padded() {
-        for byte in word.to_le_bytes() {
-            positions[filled..filled + 8].copy_from_slice(&SET_BITS[usize::from(byte)].map(|bit| first + bit));
-            (filled, first) = (filled + byte.count_ones() as usize, first + 8);
-        }
-    }
-    positions.truncate(count);
-    positions
+    spread(std::mem::take(&mut dense), nulls)
 }
 
 /// Unpacks values of one width, at most 32 bits.
@@ -90,14 +71,14 @@ impl Unpacker {
         }
     }
 
-    /// Appends the first `count` values of `packed`. It is faster if more bytes follow them.
-    #[inline]
-    pub fn unpack(&self, packed: &[u8], count: usize, output: &mut Vec<u32>) {
+    /// Begins `output` with the first `count` values of `packed`, and may write more. It is faster if both are longer.
+    #[inline(always)]
+    pub fn unpack(&self, packed: &[u8], count: usize, output: &mut [u32]) {
         #[cfg(target_arch = "x86_64")]
         let done = self.lanes.as_ref().map_or(0, |lanes| lanes.unpack(packed, count, output));
         #[cfg(not(target_arch = "x86_64"))]
         let done = 0;
-        output.extend((done..count).map(|index| extract(packed, self.width, index)));
+        (done..count).for_each(|index| output[index] = extract(packed, self.width, index));
     }
 }
 
@@ -105,7 +86,39 @@ impl Unpacker {
 mod avx2 {
     use std::arch::x86_64::*;
 
+    use arrow::buffer::NullBuffer;
+
     const GROUP: usize = 8;
+
+    /// For each byte: how many bits are set below each set one, and -1 for the others.
+    static RANKS: [[i32; GROUP]; 256] = {
+        let mut table = [[-1; GROUP]; 256];
+        let mut entry = 0;
+        while entry < 256 * GROUP {
+            let (byte, bit) = (entry / GROUP, entry % GROUP);
+            if byte >> bit & 1 == 1 {
+                table[byte][bit] = (byte & ((1 << bit) - 1)).count_ones() as i32;
+            }
+            entry += 1;
+        }
+        table
+    };
+
+    #[target_feature(enable = "avx2,popcnt")]
+    pub fn spread(dense: &mut Vec<u32>, nulls: &NullBuffer) -> Vec<u32> {
+        dense.extend([0; GROUP]);
+        let (bits, mut taken) = (nulls.inner().sliced(), 0);
+        let mut rows = vec![0; nulls.len().next_multiple_of(GROUP)];
+        for (eight, &byte) in rows.as_chunks_mut::<GROUP>().0.iter_mut().zip(bits.iter()) {
+            let values: [u32; GROUP] = *dense[taken..].first_chunk().expect("there is a code for each set bit");
+            let ranks = bytemuck::cast(RANKS[usize::from(byte)]);
+            let moved = _mm256_permutevar8x32_epi32(bytemuck::cast(values), ranks);
+            *eight = bytemuck::cast(_mm256_andnot_si256(_mm256_srai_epi32::<31>(ranks), moved));
+            taken += byte.count_ones() as usize;
+        }
+        rows.truncate(nulls.len());
+        rows
+    }
 
     /// How to bring each of a group of eight values into a lane of its own. It exists only where AVX2 does.
     pub struct Lanes {
@@ -123,25 +136,20 @@ mod avx2 {
             is_x86_feature_detected!("avx2").then_some(Lanes { width, bytes, shifts })
         }
 
-        /// Appends as many of the first `count` values as whole loads can reach, and tells how many.
-        #[inline]
-        pub fn unpack(&self, packed: &[u8], count: usize, output: &mut Vec<u32>) -> usize {
+        /// Writes as many of the first `count` values as whole loads and stores can reach, and tells how many.
+        #[inline(always)]
+        pub fn unpack(&self, packed: &[u8], count: usize, output: &mut [u32]) -> usize {
             let reach = self.width / 2 + size_of::<__m128i>();
-            let mut groups = count.div_ceil(GROUP);
+            let mut groups = count.div_ceil(GROUP).min(output.len() / GROUP);
             if groups * self.width + reach > packed.len() {
-                groups = packed.len().saturating_sub(reach).checked_div(self.width).unwrap_or(0);
+                groups = groups.min(packed.len().saturating_sub(reach).checked_div(self.width).unwrap_or(0));
             }
-            output.reserve(groups * GROUP);
-            let done = count.min(groups * GROUP);
-            // SAFETY: `new` saw AVX2. The loads end within `packed` and the stores within what was reserved,
-            // and they initialise at least `done` values.
-            unsafe {
-                self.unpack_groups(packed.as_ptr(), groups, output.as_mut_ptr().add(output.len()));
-                output.set_len(output.len() + done);
-            }
-            done
+            // SAFETY: `new` saw AVX2. The loads end within `packed` and the stores within `output`.
+            unsafe { self.unpack_groups(packed.as_ptr(), groups, output.as_mut_ptr()) };
+            groups * GROUP
         }
 
+        #[inline]
         #[target_feature(enable = "avx2")]
         unsafe fn unpack_groups(&self, packed: *const u8, groups: usize, output: *mut u32) {
             let (bytes, shifts) = (bytemuck::cast(self.bytes), bytemuck::cast(self.shifts));

@@ -40,9 +40,9 @@ fn values(input: &mut &[u8], count: usize) -> Option<Vec<u64>> {
             };
             match unpackers.get_mut(width) {
                 Some(unpacker) => {
-                    deltas.clear();
+                    deltas.resize(length.next_multiple_of(8), 0);
                     unpacker.get_or_insert_with(|| Unpacker::new(width)).unpack(input, length, &mut deltas);
-                    values.extend(deltas.iter().map(|&delta| u64::from(delta)).map(next));
+                    values.extend(deltas[..length].iter().map(|&delta| u64::from(delta)).map(next));
                 }
                 None => values.extend((0..length).map(|index| extract_wide(input, width, index)).map(next)),
             }

@@ -1,12 +1,15 @@
 //! Parquet's mix of repeated and bit-packed runs, which holds dictionary codes and definition levels.
 
-use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use parquet::errors::Result;
 
 use super::bits::{Unpacker, extract, varint, window};
 use super::flat::Picks;
 use super::malformed;
+use crate::simd::multiversion;
+
+/// Values that a run writes whatever its length, so that most runs need no loop.
+pub const STRIDE: usize = 32;
 
 enum Run<'a> {
     Repeated(u32),
@@ -15,7 +18,7 @@ enum Run<'a> {
 }
 
 /// Visits the runs that hold the first `count` values, each with its length.
-#[inline]
+#[inline(always)]
 fn runs<'a>(mut input: &'a [u8], width: usize, mut count: usize, mut visit: impl FnMut(Run<'a>, usize)) -> Result<()> {
     let short = || malformed("a page holds too few values");
     while count > 0 {
@@ -38,15 +41,19 @@ fn runs<'a>(mut input: &'a [u8], width: usize, mut count: usize, mut visit: impl
 
 fn decode(input: &[u8], width: usize, picks: Picks, output: &mut Vec<u32>) -> Result<()> {
     let Some(mut wanted) = picks.positions else {
-        let unpacker = Unpacker::new(width);
-        return runs(input, width, picks.count, |run, length| match run {
-            Run::Repeated(value) => output.resize(output.len() + length, value),
-            Run::Packed(packed) => unpacker.unpack(packed, length, output),
-        });
+        let start = output.len();
+        output.resize(start + picks.count + STRIDE, 0);
+        let decoded = decode_all(input, width, picks.count, &mut output[start..]);
+        output.truncate(start + picks.count);
+        return decoded;
     };
     let mut start = picks.first;
     runs(input, width, picks.count, |run, length| {
         let end = start + length;
+        if wanted.first().is_none_or(|&next| next as usize >= end) {
+            start = end;
+            return;
+        }
         let within = wanted[..length.min(wanted.len())].partition_point(|&position| (position as usize) < end);
         let (positions, rest) = wanted.split_at(within);
         match run {
@@ -55,6 +62,30 @@ fn decode(input: &[u8], width: usize, picks: Picks, output: &mut Vec<u32>) -> Re
         }
         (wanted, start) = (rest, end);
     })
+}
+
+multiversion! {
+    /// `output` has [`STRIDE`] places to spare.
+    fn decode_all(input: &[u8], width: usize, count: usize, output: &mut [u32]) -> Result<()> {
+        let (unpacker, mut filled) = (Unpacker::new(width), 0);
+        runs(input, width, count, #[inline(always)] |run, length| {
+            let rest = &mut output[filled..];
+            match run {
+                Run::Repeated(value) if length <= STRIDE => rest[..STRIDE].fill(value),
+                Run::Repeated(value) => rest[..length].fill(value),
+                Run::Packed(packed) => unpacker.unpack(packed, length, rest),
+            }
+            filled += length;
+        })
+    }
+
+    fn are_below(codes: &[u32], entries: usize) -> bool {
+        let mut greatest = 0;
+        for &code in codes {
+            greatest = greatest.max(code);
+        }
+        codes.is_empty() || (greatest as usize) < entries
+    }
 }
 
 fn pick(packed: &[u8], width: usize, positions: &[u32], first: usize, output: &mut Vec<u32>) {
@@ -69,31 +100,30 @@ pub fn codes(page: &[u8], picks: Picks, entries: usize, output: &mut Vec<u32>) -
     }
     let start = output.len();
     decode(input, width.into(), picks, output)?;
-    // The top bit of the difference, or of the code, is set just when the code is too great.
-    let last = (entries as u32).wrapping_sub(1);
-    match output[start..].iter().fold(0, |bits, &code| bits | code | last.wrapping_sub(code)) >> 31 == 1 {
-        true => Err(malformed("a code lies outside its dictionary")),
-        false => Ok(()),
-    }
+    if are_below(&output[start..], entries) { Ok(()) } else { Err(malformed("a code lies outside its dictionary")) }
 }
 
-/// Which of a page's rows have a value, unless its levels simply say that all do.
+/// Which of a page's rows have a value, unless all do.
 pub fn validity(levels: &[u8], defined: u32, rows: usize) -> Result<Option<BooleanBuffer>> {
     let width = (u32::BITS - defined.leading_zeros()) as usize;
-    let mut all = true;
-    runs(levels, width, rows, |run, _| all &= matches!(run, Run::Repeated(level) if level == defined))?;
-    if all {
-        return Ok(None);
-    }
     if width > 1 {
         let mut unpacked = Vec::new();
         decode(levels, width, Picks::all(rows), &mut unpacked)?;
-        return Ok(Some(BooleanBuffer::collect_bool(rows, |row| unpacked[row] == defined)));
+        let has_nulls = unpacked.iter().fold(false, |any, level| any | (*level != defined));
+        return Ok(has_nulls.then(|| BooleanBuffer::collect_bool(rows, |row| unpacked[row] == defined)));
     }
-    let mut valid = BooleanBufferBuilder::new(rows);
-    runs(levels, width, rows, |run, length| match run {
-        Run::Repeated(level) => valid.append_n(length, level == defined),
-        Run::Packed(bits) => valid.append_packed_range(0..length, bits),
+    // All are taken to be valid, so that runs of valid rows cost nothing.
+    let (mut words, mut row, mut any_null) = (vec![u64::MAX; rows / 64 + 2], 0, 0);
+    runs(levels, width, rows, |run, length| {
+        let mut done = if matches!(run, Run::Repeated(1)) { length } else { 0 };
+        while done < length {
+            let valid = if let Run::Packed(bits) = run { u64::from_le_bytes(window(bits, done / 8)) } else { 0 };
+            let (nulls, at) = (!valid & u64::MAX >> 64_usize.saturating_sub(length - done), row + done);
+            words[at / 64] ^= nulls << (at % 64);
+            words[at / 64 + 1] ^= nulls >> 1 >> (63 - at % 64);
+            (any_null, done) = (any_null | nulls, done + 64);
+        }
+        row += length;
     })?;
-    Ok(Some(valid.finish()))
+    Ok((any_null != 0).then(|| BooleanBuffer::new(words.into(), 0, rows)))
 }

@@ -19,7 +19,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, new_empty_array};
-use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::Int32Type;
 use bytes::Bytes;
@@ -28,7 +27,6 @@ use oribi_catalog::footer::{self, Footer, Kind, Leaf, Shape};
 use oribi_snapshot::{ColumnSource, DataFile, TableColumn};
 use oribi_storage::Storage;
 use oribi_types::{Error, Layout, Result, Type, Value};
-use parking_lot::Mutex;
 use parquet::errors::ParquetError;
 
 /// One version of one file, with its footer. Cheap to open again: footers are cached.
@@ -54,8 +52,6 @@ pub struct Chunks {
     row_group: usize,
     /// In the order of their leaves.
     leaves: Vec<Fetched>,
-    /// The last selection, and the rows in it. The columns of a row group mostly share one.
-    selection: Mutex<Option<(BooleanBuffer, Arc<Vec<u32>>)>>,
 }
 
 /// A column chunk, or its dictionary and a run of its pages.
@@ -76,21 +72,9 @@ impl FileColumn {
 }
 
 impl Chunks {
-    fn new(row_group: usize, leaves: Vec<Fetched>) -> Chunks {
-        Chunks { row_group, leaves, selection: Mutex::new(None) }
-    }
-
     fn of(&self, leaf: usize) -> Result<&Fetched> {
         let position = self.leaves.binary_search_by_key(&leaf, |fetched| fetched.leaf);
         position.map(|position| &self.leaves[position]).map_err(|_| Error::internal("a column was not fetched"))
-    }
-
-    fn positions(&self, selected: &BooleanBuffer) -> Arc<Vec<u32>> {
-        let mut last = self.selection.lock();
-        if let Some((_, positions)) = last.as_ref().filter(|(known, _)| known.ptr_eq(selected)) {
-            return positions.clone();
-        }
-        last.insert((selected.clone(), Arc::new(bits::positions(selected)))).1.clone()
     }
 }
 
@@ -151,7 +135,7 @@ impl ParquetFile {
     pub async fn fetch_rows(&self, row_group: usize, columns: &[&FileColumn], rows: Range<usize>) -> Result<Chunks> {
         let mut leaves: Vec<&Leaf> = columns.iter().flat_map(|column| column.shape.leaves()).collect();
         if leaves.is_empty() || rows.is_empty() {
-            return Ok(Chunks::new(row_group, Vec::new()));
+            return Ok(Chunks { row_group, leaves: Vec::new() });
         }
         leaves.sort_unstable_by_key(|leaf| leaf.index);
         leaves.dedup_by_key(|leaf| leaf.index);
@@ -169,18 +153,17 @@ impl ParquetFile {
                     if dictionary.is_empty() { pages.clone() } else { [&dictionary[..], pages].concat().into() };
                 Fetched { leaf: leaf.index, first_row: extent.first_row, pages }
             });
-        Ok(Chunks::new(row_group, fetched.collect()))
+        Ok(Chunks { row_group, leaves: fetched.collect() })
     }
 
     async fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         self.storage.read(footer::identity(&self.file), ranges).await
     }
 
-    /// Decodes the `selected` rows, or all. The array is in the layout of the column's type, except that
-    /// a decimal may come as plain `Int32` or `Int64`, and strings as a dictionary of that layout with `Int32` keys.
-    pub fn decode(&self, chunks: &Chunks, column: &FileColumn, selected: Option<&BooleanBuffer>) -> Result<ArrayRef> {
-        let positions = selected.map(|selected| chunks.positions(selected));
-        let rows = positions.as_ref().map_or(self.rows(chunks.row_group), |positions| positions.len());
+    /// Decodes the `selected` rows, which ascend, or all. The array is in the layout of the column's type, except that
+    /// a decimal may come as plain `Int32` or `Int64`, and strings and integers as a dictionary with `Int32` keys.
+    pub fn decode(&self, chunks: &Chunks, column: &FileColumn, selected: Option<&[u32]>) -> Result<ArrayRef> {
+        let rows = selected.map_or(self.rows(chunks.row_group), <[u32]>::len);
         if rows == 0 {
             return Ok(new_empty_array(&column.ty.arrow()));
         }
@@ -191,8 +174,8 @@ impl ParquetFile {
         });
         let values = match fast {
             Some((leaf, chunk, decoder)) => {
-                let (fetched, positions) = (chunks.of(leaf.index)?, positions.as_deref().map(Vec::as_slice));
-                interpret(footer::parse(url, || flat::read(decoder, chunk, fetched, positions))?, leaf, &column.ty)
+                let fetched = chunks.of(leaf.index)?;
+                interpret(footer::parse(url, || flat::read(decoder, chunk, fetched, selected))?, leaf, &column.ty)
             }
             None => {
                 let physical = footer::parse(url, || nested::read(&self.footer, chunks, column, selected))?;
@@ -213,7 +196,8 @@ impl ParquetFile {
 /// Gives physical values their meaning, once for each entry if they are a dictionary.
 fn interpret(physical: ArrayRef, leaf: &Leaf, ty: &Type) -> Result<ArrayRef> {
     let Some(coded) = physical.as_dictionary_opt::<Int32Type>() else { return leaf.read_narrow(physical, ty) };
-    let stays_coded = ty.layout() == Layout::Text;
+    let stays_coded =
+        ty.layout() == Layout::Text || (ty.orders_as_integer() && coded.values().data_type().is_primitive());
     // An entry that no selected row uses must not cause an error.
     let worthwhile = stays_coded || coded.values().len() <= coded.len();
     match worthwhile.then(|| leaf.read_narrow(coded.values().clone(), ty)) {

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, ListArray, StructArray, new_null_array};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, ListArray, StructArray, new_null_array};
 use arrow::compute::{is_null, nullif};
 use arrow::datatypes::DataType;
 use oribi_catalog::footer::{self, Footer, Shape};
@@ -68,15 +67,17 @@ pub fn read(
     footer: &Footer,
     chunks: &Chunks,
     column: &FileColumn,
-    selected: Option<&BooleanBuffer>,
+    selected: Option<&[u32]>,
 ) -> ParquetResult<ArrayRef> {
     let first_leaf = footer.columns[column.root].shape.leaves().first().map_or(0, |leaf| leaf.index);
     let root = footer::unannotated(footer.metadata.file_metadata().schema_descr().get_column_root(first_leaf))?;
     let schema = SchemaDescriptor::new(Arc::new(Node::group_type_builder("schema").with_fields(vec![root]).build()?));
     let mask = ProjectionMask::leaves(&schema, column.shape.leaves().iter().map(|leaf| leaf.index - first_leaf));
     let levels = parquet_to_arrow_field_levels(&schema, mask, None)?;
-    let selection = selected.map(|rows| RowSelection::from_filters(&[BooleanArray::new(rows.clone(), None)]));
     let source = Source { footer, chunks, first_leaf };
+    let selection = selected.map(|rows| {
+        RowSelection::from_consecutive_ranges(rows.iter().map(|&row| row as usize..row as usize + 1), source.num_rows())
+    });
     let mut reader = ParquetRecordBatchReader::try_new_with_row_groups(&levels, &source, source.num_rows(), selection)?;
     let batch = reader.next().ok_or_else(|| ParquetError::General("a column has no rows".to_owned()))??;
     Ok(batch.column(0).clone())

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, PrimitiveArray};
+use arrow::array::{ArrayRef, DictionaryArray, Int32Array, PrimitiveArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType};
 use bytemuck::Pod;
@@ -11,6 +11,7 @@ use oribi_catalog::footer::is_coded;
 use parquet::basic::Encoding;
 use parquet::errors::Result;
 
+use super::bits::spread_codes;
 use super::flat::{Decoder, Picks, spread};
 use super::pages::Page;
 use super::{delta, hybrid, malformed};
@@ -26,6 +27,8 @@ struct Fixed<T: ArrowPrimitiveType, L> {
     /// Whether values are stored as the integers that they are, which is what deltas apply to.
     integers: bool,
     dictionary: Page,
+    rows: usize,
+    /// Codes that come after all of `values`.
     codes: Vec<u32>,
     values: Vec<T::Native>,
 }
@@ -49,11 +52,20 @@ impl<T: ArrowPrimitiveType<Native: Pod>> Numbers<T> {
 impl<T: ArrowPrimitiveType, L> Fixed<T, L> {
     fn new(rows: usize, width: usize, load: L) -> Self {
         let dictionary = Page::empty();
-        Fixed { width, load, integers: false, dictionary, codes: Vec::new(), values: Vec::with_capacity(rows) }
+        Fixed { width, load, integers: false, dictionary, rows, codes: Vec::new(), values: Vec::new() }
     }
 
     fn check_length(&self, page: &Page, count: usize) -> Result<()> {
         if count * self.width <= page.values.len() { Ok(()) } else { Err(malformed("a page holds too few values")) }
+    }
+}
+
+impl<T: ArrowPrimitiveType, L: Fn(&[u8], usize) -> T::Native + Copy> Fixed<T, L> {
+    fn resolve_codes(&mut self) {
+        self.values.reserve(self.rows.saturating_sub(self.values.len()));
+        let (load, entries) = (self.load, &self.dictionary.values[..]);
+        self.values.extend(self.codes.iter().map(move |&code| load(entries, code as usize)));
+        self.codes.clear();
     }
 }
 
@@ -70,6 +82,11 @@ impl<T: ArrowPrimitiveType, L: Fn(&[u8], usize) -> T::Native + Copy + Send> Deco
 
     fn values(&mut self, page: Page, picks: Picks) -> Result<()> {
         let (load, mut bytes) = (self.load, &page.values[..]);
+        if is_coded(page.encoding) {
+            self.codes.reserve(self.rows + hybrid::STRIDE - self.values.len() - self.codes.len());
+            return hybrid::codes(bytes, picks, self.dictionary.count, &mut self.codes);
+        }
+        self.resolve_codes();
         match page.encoding {
             Encoding::PLAIN => {
                 self.check_length(&page, picks.count)?;
@@ -79,18 +96,21 @@ impl<T: ArrowPrimitiveType, L: Fn(&[u8], usize) -> T::Native + Copy + Send> Deco
                 let all = delta::decode(&mut bytes, picks.count)?;
                 picks.collect(&mut self.values, move |index| T::Native::usize_as(all[index] as usize));
             }
-            encoding if is_coded(encoding) => {
-                self.codes.clear();
-                hybrid::codes(bytes, picks, self.dictionary.count, &mut self.codes)?;
-                let entries = &self.dictionary.values[..];
-                self.values.extend(self.codes.iter().map(move |&code| load(entries, code as usize)));
-            }
             _ => return Err(malformed("a page has an encoding that its footer does not list")),
         }
         Ok(())
     }
 
-    fn finish(self: Box<Self>, nulls: Option<NullBuffer>) -> ArrayRef {
-        Arc::new(PrimitiveArray::<T>::new(spread(self.values, nulls.as_ref()), nulls))
+    /// Integers stay coded where they repeat, for their entries are then quicker to convert and narrow than the rows.
+    fn finish(mut self: Box<Self>, nulls: Option<NullBuffer>) -> ArrayRef {
+        if !self.values.is_empty() || self.codes.len() <= 2 * self.dictionary.count || T::DATA_TYPE.is_floating() {
+            self.resolve_codes();
+            return Arc::new(PrimitiveArray::<T>::new(spread(self.values, nulls.as_ref()), nulls));
+        }
+        let entries = (0..self.dictionary.count).map(|entry| (self.load)(&self.dictionary.values, entry));
+        let entries = Arc::new(PrimitiveArray::<T>::from_iter_values(entries));
+        let keys = Int32Array::new(spread_codes(self.codes, nulls.as_ref()).into_inner().into(), nulls);
+        // SAFETY: `hybrid::codes` checked each code against the dictionary, which cannot change after data.
+        Arc::new(unsafe { DictionaryArray::new_unchecked(keys, entries) })
     }
 }

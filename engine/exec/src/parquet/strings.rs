@@ -9,7 +9,7 @@ use oribi_catalog::footer::is_coded;
 use parquet::basic::Encoding;
 use parquet::errors::Result;
 
-use super::bits::window;
+use super::bits::{spread_codes, window};
 use super::flat::{Decoder, Picks, spread};
 use super::pages::Page;
 use super::{delta, hybrid, malformed};
@@ -145,7 +145,7 @@ impl Decoder for Strings {
 
     fn values(&mut self, page: Page, picks: Picks) -> Result<()> {
         if is_coded(page.encoding) {
-            self.codes.reserve(self.rows - self.views.len() - self.codes.len());
+            self.codes.reserve(self.rows + hybrid::STRIDE - self.views.len() - self.codes.len());
             return hybrid::codes(&page.values, picks, self.entries.len(), &mut self.codes);
         }
         self.resolve_codes();
@@ -164,7 +164,7 @@ impl Decoder for Strings {
             self.resolve_codes();
             return Strings::array(self.buffers, self.text, spread(self.views, nulls.as_ref()), nulls);
         }
-        let keys = Int32Array::new(spread(self.codes, nulls.as_ref()).into_inner().into(), nulls);
+        let keys = Int32Array::new(spread_codes(self.codes, nulls.as_ref()).into_inner().into(), nulls);
         let entries = Strings::array(self.buffers, self.text, self.entries.into(), None);
         // SAFETY: `hybrid::codes` checked each code against the dictionary, which cannot change after data.
         Arc::new(unsafe { DictionaryArray::new_unchecked(keys, entries) })

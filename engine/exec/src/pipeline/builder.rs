@@ -17,6 +17,7 @@ use crate::expression::{Frontier, KeySet};
 use crate::meter::Meter;
 use crate::piece::{Piece, bundle};
 use crate::query::Query;
+use crate::scan::Consumer;
 
 #[derive(Clone)]
 pub(crate) struct Builder {
@@ -62,7 +63,7 @@ impl Builder {
         async move {
             let (query, meter) = (&self.query.clone(), &self.query.meter(plan));
             match &plan.node {
-                Node::Scan(scan) => self.scan(meter, scan, needed, None),
+                Node::Scan(scan) => Ok(self.scan(meter, scan, needed, Consumer::Any)),
                 Node::Values { columns, rows } => {
                     let batch = stages::values(query, columns, rows)?.only(needed);
                     Ok(Stream::new(query, meter, Source::of_batch(batch)))

@@ -110,7 +110,10 @@ impl Source {
     }
 
     pub fn of_batch(batch: Batch) -> Source {
-        Source::of(batch.chunks(MORSEL_ROWS).collect(), &Meter::default(), |batch| Ok(in_batches(batch)))
+        /// Enough that threads end at about the same time.
+        const MORSELS: usize = 32;
+        let rows = (batch.rows / MORSELS).next_multiple_of(BATCH_ROWS).clamp(2 * BATCH_ROWS, MORSEL_ROWS);
+        Source::of(batch.chunks(rows).collect(), &Meter::default(), |batch| Ok(in_batches(batch)))
     }
 }
 

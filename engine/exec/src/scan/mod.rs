@@ -16,7 +16,7 @@ use oribi_types::{Result, Value, column};
 use self::row_group::{OpenFile, RowGroup};
 use crate::aggregate::Fused;
 use crate::cache::ColumnKey;
-use crate::data::{Batch, Data};
+use crate::data::{BATCH_ROWS, Batch, Data};
 use crate::exchange::Share;
 use crate::expression::{Filter, Frontier, RuntimeFilter};
 use crate::meter::Meter;
@@ -28,6 +28,15 @@ const OPENING_FILES: usize = 32;
 /// Remote row groups being fetched ahead of the threads, unless they are too large for so many.
 const MAX_PREFETCHED: usize = 16;
 const ASSUMED_ROW_GROUP_ROWS: u64 = 1 << 20;
+
+/// What takes a scan's rows.
+pub(crate) enum Consumer {
+    Any,
+    /// An aggregate, for which a morsel may give partial states in place of its rows.
+    Fused(Box<Fused>),
+    /// It drops nearly every row unread, so small batches would cost more than their rows.
+    TopN,
+}
 
 /// One scan, as all its morsels see it.
 struct Scanner {
@@ -42,6 +51,7 @@ struct Scanner {
     runtime_filters: Vec<RuntimeFilter>,
     frontier: Option<(ColumnId, Arc<Frontier>)>,
     filter: Filter,
+    batch_rows: usize,
     fused: Option<Fused>,
     probes: probe::Probes,
     /// This node's part of the table, if others scan the rest.
@@ -49,8 +59,7 @@ struct Scanner {
 }
 
 impl Builder {
-    /// With `fused`, a morsel may give partial aggregates in place of its rows.
-    pub(crate) fn scan(&self, meter: &Meter, scan: &Scan, needed: &[ColumnId], fused: Option<Fused>) -> Result<Stream> {
+    pub(crate) fn scan(&self, meter: &Meter, scan: &Scan, needed: &[ColumnId], consumer: Consumer) -> Stream {
         let published =
             |&(id, column): &_| Some(RuntimeFilter { id, column, keys: self.runtime_filters.get(&id)?.clone() });
         let runtime_filters: Vec<_> = scan.runtime_filters.iter().filter_map(published).collect();
@@ -76,7 +85,11 @@ impl Builder {
             predicates: scan.filters.clone(),
             frontier,
             filter,
-            fused: fused.filter(|_| runtime_filters.is_empty()),
+            batch_rows: if matches!(consumer, Consumer::TopN) { 2 * MORSEL_ROWS } else { BATCH_ROWS },
+            fused: match consumer {
+                Consumer::Fused(fused) if runtime_filters.is_empty() => Some(*fused),
+                _ => None,
+            },
             runtime_filters,
             columns,
             probes: Default::default(),
@@ -95,7 +108,7 @@ impl Builder {
             let read = move |rows: Arc<Vec<Vec<Value>>>| scanner.cells(&rows, file);
             stream.append(Stream::new(&self.query, meter, Source::of(vec![rows.clone()], meter, read)));
         }
-        Ok(stream)
+        stream
     }
 }
 
@@ -116,7 +129,7 @@ impl Scanner {
             files.iter().map(|(_, file)| file.size * file.rows.min(ASSUMED_ROW_GROUP_ROWS) / file.rows.max(1)).max();
         let fetched_bytes = largest.unwrap_or(0) as usize * self.columns.len() / self.table.columns.len().max(1);
         let prefetched = (self.query.working_memory() / fetched_bytes.max(1)).clamp(1, MAX_PREFETCHED);
-        let parallelism = files.len().max((rows as usize).div_ceil(MORSEL_ROWS));
+        let (threads, parallelism) = (self.query.threads(), files.len().max((rows as usize).div_ceil(MORSEL_ROWS)));
 
         let opened = stream::iter(files).map(move |(index, file)| OpenFile::open(self.clone(), index, file));
         let row_groups = opened.buffered(OPENING_FILES).map_ok(|file| stream::iter(file.matching_row_groups().map(Ok)));
@@ -127,9 +140,13 @@ impl Scanner {
             // A task of its own goes on while every thread is busy with earlier row groups.
             Task::spawn(async move { group.fetch(|_| true).await.map(|()| group) }).await
         });
-        let morsels =
-            fetched.try_buffered(prefetched).map_ok(|group| stream::iter(morsel::split(group).into_iter().map(Ok)));
+        let split = fetched.try_buffered(prefetched).map_ok(morsel::split).try_buffered(threads);
+        let morsels = split.map_ok(|morsels| stream::iter(morsels.into_iter().map(Ok)));
         Source { morsels: morsels.try_flatten().boxed(), parallelism }
+    }
+
+    fn batches(&self, rows: Batch) -> Batches {
+        Box::new(rows.chunks(self.batch_rows).map(Ok))
     }
 
     /// Scans rows that the plan itself holds, as if they were the file with this number.

@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::BooleanBufferBuilder;
-use arrow::buffer::BooleanBuffer;
 use oribi_functions::ColumnId;
 use oribi_planner::plan::ScanField;
 use oribi_snapshot::{ColumnSource, DataFile};
@@ -13,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::Scanner;
 use crate::cache::BlockKey;
-use crate::data::{Bounds, Column, Data, Ints, Vector};
+use crate::data::{Bounds, Column, Data, Ints, Positions, Rows, Vector};
 use crate::memory::Reservation;
 use crate::parquet::{Chunks, FileColumn, ParquetFile};
 
@@ -40,6 +38,8 @@ pub(super) struct RowGroup {
     first_row: u64,
     pub rows: usize,
     vectors: Vec<OnceLock<Arc<Vector>>>,
+    /// In place of a vector: the rows that were still wanted when the column was first read, and their values.
+    excerpts: Vec<OnceLock<(Positions, Column)>>,
     /// The stored columns that the cache did not have.
     missing: Vec<usize>,
     /// The bytes of some of those.
@@ -104,6 +104,7 @@ impl RowGroup {
             first_row,
             rows: file.parquet.rows(index),
             vectors: origins.iter().map(|_| OnceLock::new()).collect(),
+            excerpts: origins.iter().map(|_| OnceLock::new()).collect(),
             missing: Vec::new(),
             fetched: Vec::new(),
             has_fetched: false,
@@ -185,19 +186,45 @@ impl RowGroup {
     }
 
     /// Turns a selection within the window, or all of it, into one among the stored rows.
-    fn within(&self, start: usize, selected: Option<&BooleanBuffer>) -> BooleanBuffer {
-        let stored = self.file.parquet.rows(self.index);
-        let mut rows = BooleanBufferBuilder::new(stored);
-        rows.append_n(start, false);
-        rows.append_buffer(&selected.cloned().unwrap_or_else(|| BooleanBuffer::new_set(self.rows)));
-        rows.resize(stored);
-        rows.finish()
+    fn within(&self, start: usize, selected: Option<&[u32]>) -> Vec<u32> {
+        match selected {
+            Some(selected) => selected.iter().map(|row| start as u32 + row).collect(),
+            None => (start as u32..(start + self.rows) as u32).collect(),
+        }
     }
 
-    /// Every row of a column.
+    /// Decodes a column, or only its `wanted` rows if they are few. No other row may be asked for afterwards.
+    pub fn load(&self, column: usize, wanted: Option<&Positions>) -> Result<()> {
+        if !self.missing.contains(&column)
+            || self.vectors[column].get().is_some()
+            || self.excerpts[column].get().is_some()
+        {
+            return Ok(());
+        }
+        match wanted.filter(|wanted| !self.is_better_whole(column, wanted.len())) {
+            Some(wanted) => {
+                let values = self.decode(column, Some(wanted))?;
+                self.excerpts[column].get_or_init(|| (wanted.clone(), values.into()));
+                Ok(())
+            }
+            None => self.column(column).map(drop),
+        }
+    }
+
+    /// A column's values, if it was loaded for just these rows.
+    pub fn excerpt(&self, column: usize, rows: &Positions) -> Option<Column> {
+        self.excerpts[column].get().filter(|(loaded, _)| loaded.ptr_eq(rows)).map(|(_, values)| values.clone())
+    }
+
+    /// Every row of a column. Those that were not wanted when it was loaded have some other row's value.
     pub fn column(&self, column: usize) -> Result<Column> {
         if let Some(vector) = self.vectors[column].get() {
             return Ok(vector.clone().into());
+        }
+        if let Some((rows, values)) = self.excerpts[column].get() {
+            let mut places = vec![0; self.rows];
+            (0..).zip(rows).for_each(|(place, &row)| places[row as usize] = place);
+            return Ok(Column { vector: values.vector.clone(), rows: Rows::At(places.into()) });
         }
         let transient = |data| Arc::new(Vector { data, resident: false });
         let cache = &self.scanner().query.resources.cache;
@@ -218,22 +245,16 @@ impl RowGroup {
 
     /// Whether to take all of a column for `wanted` of its rows. A first miss reads only what the
     /// query needs; a second shows that the column is in use, and fills the cache.
-    pub fn is_better_whole(&self, column: usize, wanted: usize) -> bool {
+    fn is_better_whole(&self, column: usize, wanted: usize) -> bool {
         let cache = &self.scanner().query.resources.cache;
-        !self.missing.contains(&column)
-            || self.vectors[column].get().is_some()
-            || wanted as f32 > self.rows as f32 * DENSE_SHARE
+        wanted as f32 > self.rows as f32 * DENSE_SHARE
             || self.cache_key(column).is_some_and(|key| cache.missed_before(&key) && cache.admits())
     }
 
-    pub fn decode_only(&self, column: usize, selected: &BooleanBuffer) -> Result<Data> {
-        self.decode(column, Some(selected))
-    }
-
-    fn decode(&self, column: usize, selected: Option<&BooleanBuffer>) -> Result<Data> {
+    fn decode(&self, column: usize, selected: Option<&[u32]>) -> Result<Data> {
         let chunks = self.chunks(column).expect("missing columns are fetched before they are read");
         let windowed = self.window.map(|start| self.within(start, selected));
-        let array = self.file.parquet.decode(chunks, self.stored(column), windowed.as_ref().or(selected))?;
+        let array = self.file.parquet.decode(chunks, self.stored(column), windowed.as_deref().or(selected))?;
         let data = Data::decoded(array, &self.scanner().columns[column].column.ty)?;
         self.decoded.lock().grow(data.memory())?;
         Ok(data)

@@ -10,7 +10,7 @@ mod window;
 use std::sync::Arc;
 
 use oribi_functions::ColumnId;
-use oribi_planner::plan::{Plan, SortKey};
+use oribi_planner::plan::{Node, Plan, SortKey};
 use oribi_types::Result;
 
 pub(crate) use self::order::{SortColumn, order};
@@ -22,6 +22,7 @@ use crate::meter::Meter;
 use crate::piece::{Piece, concat_batches, load_all, partition, partition_count, total_bytes, total_rows};
 use crate::pipeline::{Builder, Source, Stream, in_batches_holding, with_inputs};
 use crate::query::Query;
+use crate::scan::Consumer;
 
 const PARTITION_ROWS: usize = 1 << 16;
 /// A larger limit is as cheap to apply after a full sort.
@@ -53,7 +54,7 @@ impl Builder {
         let frontier =
             first.and_then(|key| Some((scanned_column(input, key.expr.as_column()?)?, Arc::new(Frontier::new(key)))));
         self.frontiers.extend(frontier.clone());
-        let (sorter, input) = self.keyed(meter, input, keys.to_vec(), needed).await?;
+        let (sorter, input) = self.keyed(meter, input, keys.to_vec(), needed, top.is_some()).await?;
         let frontier = frontier.and_then(|(column, _)| self.frontiers.remove(&column));
         let (query, needed) = (&self.query, needed.to_vec());
         let partitions = match top {
@@ -84,11 +85,18 @@ impl Builder {
         input: &Plan,
         keys: Vec<SortKey>,
         kept: &[ColumnId],
+        is_top: bool,
     ) -> Result<(Arc<Sorter>, Stream)> {
         let computed = Computed::all(&self.query, meter, keys.iter().map(|key| &key.expr));
-        let mut stream = self.stream(input, &with_inputs(kept, keys.iter().map(|key| &key.expr))).await?;
+        let read = with_inputs(kept, keys.iter().map(|key| &key.expr));
         // A column that compares as it is stored is its own key.
         let own = |key: &SortKey| key.expr.as_column().filter(|_| oribi_functions::compares_as_stored(&key.expr.ty));
+        let mut stream = match &input.node {
+            Node::Scan(scan) if is_top && keys.iter().all(|key| own(key).is_some()) => {
+                self.scan(&self.query.meter(input), scan, &read, Consumer::TopN)
+            }
+            _ => self.stream(input, &read).await?,
+        };
         let keys = keys.into_iter().map(|key| (own(&key).unwrap_or_else(|| self.query.scratch_id()), key)).collect();
         let sorter = Arc::new(Sorter { query: self.query.clone(), meter: meter.clone(), keys });
         let (keying, kept) = (sorter.clone(), kept.to_vec());

@@ -5,18 +5,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Scalar};
+use arrow::array::{Array, ArrayRef, AsArray, Scalar};
 use arrow::compute::kernels::cmp::{gt, lt, not_distinct};
 use oribi_codegen::Value;
 use oribi_functions::ColumnId;
 use oribi_planner::plan::SortKey;
 use oribi_types::Result;
 
-use crate::data::{Batch, Column, Data, Positions, gather, integers, mask};
+use crate::data::{Batch, Column, Data, Offsets, Positions, gather, integers, mask};
 use crate::expression::{Program, Site, Truth};
 
-/// A key joins the compiled loop once more than one row in this many gets as far as it.
-const BUSY_SHARE: usize = 16;
+/// Gathering one row of a key costs as much as a compiled loop takes for this many bytes of it.
+const GATHER_BYTES: usize = 256;
 
 pub(super) struct Threshold {
     keys: Vec<Key>,
@@ -57,10 +57,16 @@ impl Threshold {
             let rows = tied.as_ref().map_or(batch.rows, Positions::len);
             if rows == 0 {
                 break;
-            } else if rows * BUSY_SHARE > batch.rows {
-                self.busy_keys = self.busy_keys.max(index + 1);
             }
             let column = batch.column(key.id);
+            if column
+                .vector
+                .data
+                .codes()
+                .is_some_and(|codes| rows * GATHER_BYTES > batch.rows * codes.memory() / codes.len())
+            {
+                self.busy_keys = self.busy_keys.max(index + 1);
+            }
             let compared = key.compare(&tied.as_ref().map_or_else(|| column.clone(), |tied| column.select(tied)))?;
             let [before, ties] = compared.map(|mask| {
                 let rows = mask::positions(&mask);
@@ -73,9 +79,11 @@ impl Threshold {
         Ok(kept.into())
     }
 
-    /// The rows that the busy keys do not rule out, if a loop for those has been compiled.
+    /// The rows that the busy keys do not rule out, if there is a quick way to tell.
     fn screen(&mut self, site: &Site, batch: &Batch) -> Result<Option<Positions>> {
-        if !site.is_wanted(batch.rows) {
+        if let Some(rows) = self.keys.first().and_then(|first| first.by_first_bytes(batch.column(first.id))) {
+            return Ok(Some(rows));
+        } else if !site.is_wanted(batch.rows) {
             return Ok(None);
         }
         let (mut program, mut compared) = (Program::new(batch), Vec::new());
@@ -89,10 +97,9 @@ impl Threshold {
         let if_all_tie = program.truth(compared.len() < self.keys.len());
         let term =
             compared.iter().rfold(if_all_tie, |later, &[before, ties]| program.first_or_then(before, ties, later));
-        Ok(program.store(site, term)?.map(|passes| {
-            let mut kept = vec![1; batch.rows];
-            mask::keep_between(&passes, 1, 1, &mut kept);
-            mask::positions(&kept)
+        Ok(program.store(site, term)?.map(|passes| match &passes.offsets {
+            Offsets::U8(mask) => mask::positions(mask),
+            _ => unreachable!("a boolean is stored as a byte"),
         }))
     }
 }
@@ -124,6 +131,18 @@ impl Key {
             self.dictionary = Some((entries.clone(), self.compare_array(entries)?.map(Truth::of)));
         }
         Ok(self.dictionary.as_ref().map(|(_, truths)| truths))
+    }
+
+    /// The rows of plain text that are not ruled out by their first four bytes, which each view has at hand.
+    fn by_first_bytes(&self, column: &Column) -> Option<Positions> {
+        let first_bytes = |view: &u128| ((view >> 32) as u32).swap_bytes() ^ if self.descending { u32::MAX } else { 0 };
+        let limit = first_bytes(&self.value.as_string_view_opt().filter(|value| value.is_valid(0))?.views()[0]);
+        let texts = matches!(column.vector.data, Data::Array(_))
+            .then(|| column.array())
+            .filter(|texts| texts.null_count() == 0)?;
+        let passes: Vec<u8> =
+            texts.as_string_view().views().iter().map(|view| u8::from(first_bytes(view) <= limit)).collect();
+        Some(mask::positions(&passes))
     }
 
     /// Masks of the rows that sort before the value, and of those that tie with it.

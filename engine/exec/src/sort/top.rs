@@ -8,7 +8,7 @@ use oribi_types::Result;
 
 use super::Sorter;
 use super::threshold::Threshold;
-use crate::data::Batch;
+use crate::data::{BATCH_ROWS, Batch};
 use crate::expression::{Frontier, Site};
 use crate::piece::{Piece, concat_batches, load_all, total_rows};
 use crate::pipeline::Sink;
@@ -22,6 +22,7 @@ pub(super) struct Top {
     candidates: Vec<Piece>,
     /// A row that has `limit - 1` before it. Only a row that sorts earlier can still get in.
     threshold: Option<Threshold>,
+    rows_seen: usize,
     site: Site,
     frontier: Option<Arc<Frontier>>,
 }
@@ -44,7 +45,7 @@ pub(super) fn scanned_column(plan: &Plan, column: ColumnId) -> Option<ColumnId> 
 impl Top {
     pub fn new(sorter: Arc<Sorter>, limit: usize, frontier: Option<Arc<Frontier>>) -> Top {
         let site = Site::new(&sorter.query, &sorter.meter, "Rows through compiled Top-N");
-        Top { sorter, limit, candidates: Vec::new(), threshold: None, site, frontier }
+        Top { sorter, limit, candidates: Vec::new(), threshold: None, rows_seen: 0, site, frontier }
     }
 
     pub fn into_pieces(self) -> Vec<Piece> {
@@ -60,10 +61,8 @@ impl Top {
         }
         best
     }
-}
 
-impl Sink for Top {
-    fn push(&mut self, _: u64, mut batch: Batch) -> Result<()> {
+    fn offer(&mut self, mut batch: Batch) -> Result<()> {
         if let Some(threshold) = &mut self.threshold {
             let contenders = threshold.contenders(&self.site, &batch)?;
             if contenders.is_empty() {
@@ -84,6 +83,19 @@ impl Sink for Top {
         if total_rows(&self.candidates) > self.limit + slack {
             let best = self.best(&concat_batches(&load_all(&self.candidates)?)?);
             self.candidates = vec![Piece::keep(&sorter.query, &sorter.meter, &best)?];
+        }
+        Ok(())
+    }
+}
+
+impl Sink for Top {
+    fn push(&mut self, _: u64, batch: Batch) -> Result<()> {
+        // A threshold from few rows lets many through, so the first steps are short.
+        let mut start = 0;
+        while start < batch.rows {
+            let rows = self.rows_seen.max(BATCH_ROWS).min(batch.rows - start);
+            self.offer(batch.slice(start, rows))?;
+            (start, self.rows_seen) = (start + rows, self.rows_seen + rows);
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ impl Builder {
         let keys: Vec<_> = window.partition_by.iter().map(ascending).chain(window.order_by.iter().cloned()).collect();
         let calls = window.calls.iter().flat_map(|(_, call)| call.arguments.iter().chain(&call.filter));
         let read = with_inputs(needed, calls.chain(keys.iter().map(|key| &key.expr)));
-        let (sorter, input) = self.keyed(meter, &window.input, keys, &read).await?;
+        let (sorter, input) = self.keyed(meter, &window.input, keys, &read, false).await?;
         let pieces = input.collect(meter).await?;
         let windowing = Windowing { sorter, window: window.clone(), needed: needed.to_vec() };
         if window.partition_by.is_empty() {

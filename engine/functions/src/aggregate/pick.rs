@@ -49,7 +49,9 @@ fn extreme(call: AggregateCall, wanted: Ordering) -> Result<Box<dyn Accumulator>
         Layout::F64 => numbers::<Float64Type, _>(wanted, float_order),
         _ if ty == Type::Numeric && wanted.is_lt() => call.fold(|least: ExtremeNumeric<-1>| least.0)?,
         _ if ty == Type::Numeric => call.fold(|greatest: ExtremeNumeric<1>| greatest.0)?,
-        _ if is_comparable(&ty) => Box::new(ExtremeByKey { ty, wanted, best: Vec::new(), starts: Vec::new(), bytes: 0 }),
+        _ if is_comparable(&ty) => {
+            Box::new(ExtremeByKey { ty, wanted, best: Vec::new(), starts: Vec::new(), bytes: 0 })
+        }
         _ => bail!(UndefinedFunction, "could not identify a comparison function for type {ty}"),
     })
 }
@@ -147,9 +149,11 @@ impl Accumulator for ExtremeByKey {
         let (texts, mut buffer) = (keys.as_string_view_opt(), Vec::new());
         let (nulls, is_least) = (keys.nulls(), self.wanted.is_lt());
         self.starts.resize(group_count, if is_least { u32::MAX } else { 0 });
-        for (row, group) in groups.iter().enumerate().filter(|(row, _)| nulls.is_none_or(|nulls| nulls.is_valid(*row))) {
+        for (row, group) in groups.iter().enumerate().filter(|(row, _)| nulls.is_none_or(|nulls| nulls.is_valid(*row)))
+        {
             if let Some(texts) = texts {
-                let (start, best) = (((texts.views()[row] >> 32) as u32).swap_bytes(), &mut self.starts[*group as usize]);
+                let (start, best) =
+                    (((texts.views()[row] >> 32) as u32).swap_bytes(), &mut self.starts[*group as usize]);
                 if if is_least { start > *best } else { start < *best } {
                     continue;
                 }

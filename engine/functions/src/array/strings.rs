@@ -17,8 +17,8 @@ pub fn register(r: &mut Registry) {
     r.scalar("string_to_array(text, text, text = null) -> text[]", to_arrays).lenient();
     r.set("string_to_table(text, text, text = null) -> setof text", |call| {
         call.each_lenient(|_, arguments| {
-            let [text, delimiter, null] =
-                [0, 1, 2].map(|index| if let Value::Text(text) = &arguments[index] { Some(text.as_str()) } else { None });
+            let [text, delimiter, null] = [0, 1, 2]
+                .map(|index| if let Value::Text(text) = &arguments[index] { Some(text.as_str()) } else { None });
             let mut values = Vec::new();
             each_field(text.unwrap_or_default(), delimiter, null, |field| {
                 values.push(field.map_or(Value::Null, |field| Value::Text(field.to_owned())));
@@ -54,7 +54,9 @@ fn to_arrays<'a>(call: &'a Call<'a>) -> Result<ArrayRef> {
     let mut arrays = ListBuilder::with_capacity(StringViewBuilder::new(), call.rows);
     for row in 0..call.rows {
         let text = texts.get(row);
-        each_field(text.unwrap_or_default(), delimiters.get(row), nulls.get(row), |field| arrays.values().append_option(field));
+        each_field(text.unwrap_or_default(), delimiters.get(row), nulls.get(row), |field| {
+            arrays.values().append_option(field)
+        });
         arrays.append(text.is_some());
     }
     Ok(Arc::new(arrays.finish()))

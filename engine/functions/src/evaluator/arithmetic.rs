@@ -162,6 +162,7 @@ pub fn rescale(array: &ArrayRef, places: i32, limit: u128, error: &dyn Fn() -> E
     if places >= 0 {
         return zip::<Decimal128Type>(operands, nulls, |a, unit| checked(checked_multiply(a, unit)), &|_, _| error());
     }
-    let round = |unscaled, _| checked(Scaled { unscaled, scale: places.unsigned_abs() }.round(0).map(|whole| whole.unscaled));
+    let round =
+        |unscaled, _| checked(Scaled { unscaled, scale: places.unsigned_abs() }.round(0).map(|whole| whole.unscaled));
     zip::<Decimal128Type>(operands, nulls, round, &|_, _| error())
 }

@@ -275,7 +275,10 @@ impl Output for Numeric {
     type Builder = NumericBuilder;
 
     fn builder(rows: usize) -> NumericBuilder {
-        NumericBuilder { views: Fixed { values: Vec::with_capacity(rows), null_rows: Vec::new() }, long_values: Vec::new() }
+        NumericBuilder {
+            views: Fixed { values: Vec::with_capacity(rows), null_rows: Vec::new() },
+            long_values: Vec::new(),
+        }
     }
 
     #[inline]

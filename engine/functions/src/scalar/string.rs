@@ -124,9 +124,8 @@ fn find(text: &str, part: &str) -> Option<usize> {
     match part.as_bytes() {
         [only] => memchr::memchr(*only, text.as_bytes()),
         // Preparing a search takes longer than trying each place in a short text.
-        [first, rest @ ..] if text.len() <= SHORT_TEXT_BYTES => memchr::memchr_iter(*first, text.as_bytes()).find(|at| {
-            text.len() - at > rest.len() && text.as_bytes()[at + 1..].iter().zip(rest).all(|(a, b)| a == b)
-        }),
+        [first, rest @ ..] if text.len() <= SHORT_TEXT_BYTES => memchr::memchr_iter(*first, text.as_bytes())
+            .find(|at| text.len() - at > rest.len() && text.as_bytes()[at + 1..].iter().zip(rest).all(|(a, b)| a == b)),
         part => memmem::find(text.as_bytes(), part),
     }
 }

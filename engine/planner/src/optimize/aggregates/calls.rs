@@ -80,7 +80,8 @@ impl Calls<'_> {
                 let square = Expr::call("*", vec![value.clone(), value])?;
                 let count = self.result(like_original("count", vec![argument.clone()])?)?;
                 let sum = self.result(like_original("sum", vec![argument])?)?;
-                let sum_type = if sum.ty.is_integer() { Type::Decimal { precision: 19, scale: 0 } } else { sum.ty.clone() };
+                let sum_type =
+                    if sum.ty.is_integer() { Type::Decimal { precision: 19, scale: 0 } } else { sum.ty.clone() };
                 let squares = self.result(like_original("sum", vec![square])?)?;
                 Expr::call(&format!("{name}_of_sums"), vec![count, sum.cast(&sum_type), squares])
             }
