@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use oribi_catalog::Footers;
 use oribi_codegen::Compiler;
 use oribi_functions::{Context, Lease};
-use oribi_planner::optimize::{Observation, Observations};
+use oribi_planner::optimize::{KeySample, Observation, Observations};
 use oribi_planner::plan::{ExchangeId, Fragment, Profile};
 use oribi_snapshot::Table;
 use oribi_types::{Result, error};
@@ -137,6 +137,14 @@ impl Drop for Executor {
 impl Observations for Executor {
     fn column(&self, table: &Table, index: usize) -> Option<Observation> {
         self.observer.column(table, index)
+    }
+
+    fn keys(&self, table: &Table, indexes: &[usize]) -> Option<KeySample> {
+        self.observer.keys(table, indexes)
+    }
+
+    fn is_unique(&self, table: &Table, index: usize) -> bool {
+        self.observer.is_unique(table, index)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oribi_functions::Context;
 use oribi_planner::bind::{BoundQuery, Catalog, Relation, RelationKind, SqlFunction, bind};
-use oribi_planner::optimize::{Observation, Observations, optimize};
+use oribi_planner::optimize::{KeySample, Observation, Observations, optimize};
 use oribi_planner::plan::{Fragment, Settings};
 use oribi_planner::sql::{QualifiedName, parse_query};
 use oribi_snapshot::{ColumnSource, ColumnStatistics, DataFile, FileSet, Oid, Table, TableColumn, TableData};
@@ -106,7 +106,16 @@ impl Observations for Shop {
     fn column(&self, table: &Table, index: usize) -> Option<Observation> {
         let value = |day: i64| Value::Int(if index == 0 { day } else { day / 400 });
         let sample = || from_values(&table.columns[index].ty, &(1..=40_000).step_by(10).map(value).collect::<Vec<_>>());
-        (table.name == "calendar").then(|| Observation { distinct: [39_200, 100][index], sample: sample(), part: None })
+        (table.name == "calendar").then(|| Observation { distinct: [39_200, 100][index], run: 1.0, sample: sample(), part: None })
+    }
+
+    fn keys(&self, _: &Table, _: &[usize]) -> Option<KeySample> {
+        None
+    }
+
+    /// The key of the items has been proved unique too.
+    fn is_unique(&self, table: &Table, index: usize) -> bool {
+        table.name == "items" && index == 0
     }
 }
 

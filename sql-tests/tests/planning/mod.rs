@@ -1,5 +1,6 @@
 //! What plans save in reading, measured on a partitioned lake, and what `EXPLAIN` says of it.
 
+mod estimates;
 mod filters;
 mod statistics;
 
@@ -14,7 +15,7 @@ use tempfile::TempDir;
 
 pub fn trials() -> Vec<Trial> {
     let own = trials!("planning": metadata_queries_read_nothing, inexact_footers_answer_nothing, runtime_filters_skip_partitions, explain_options_apply, explain_says_what_never_ran, planning_obeys_the_timeout);
-    [own, filters::trials(), statistics::trials()].into_iter().flatten().collect()
+    [own, estimates::trials(), filters::trials(), statistics::trials()].into_iter().flatten().collect()
 }
 
 fn write(client: &Client, lake: &Path, file: &str, query: &str) -> Result<()> {

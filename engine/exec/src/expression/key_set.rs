@@ -25,6 +25,8 @@ const MAX_BLOOM_KEYS: usize = 1 << 24;
 const MAX_LISTED_KEYS: usize = 256;
 /// About 0.5% of absent keys pass at this density, with four bits set per key.
 const BLOOM_BITS_PER_KEY: usize = 16;
+/// So many stay in the CPU's nearest cache, and let hardly anything pass a filter of few keys.
+const MIN_BLOOM_WORDS: usize = 512;
 /// Looking for a key within a row group's range gives up past this many bits.
 const MAX_SEARCHED_BITS: u64 = 1 << 20;
 
@@ -77,7 +79,7 @@ impl Bitmap {
     }
 
     fn of_hashes(keys: usize) -> Bitmap {
-        Bitmap::of_words((keys * BLOOM_BITS_PER_KEY).div_ceil(64).next_power_of_two())
+        Bitmap::of_words((keys * BLOOM_BITS_PER_KEY).div_ceil(64).next_power_of_two().max(MIN_BLOOM_WORDS))
     }
 
     fn of_words(words: usize) -> Bitmap {

@@ -13,6 +13,8 @@ pub const MAX_PLAN_DEPTH: usize = 2000;
 
 /// Nodes of syntax bound or copied. Views, SQL functions and `BETWEEN` can make a short text a vast one.
 const MAX_NODES: usize = 4_000_000;
+/// After so many, the binder looks whether the statement has been cancelled.
+const NODES_PER_CHECK: usize = 256;
 
 /// Fields of a row, those of rows within it included, and how deeply they nest.
 const MAX_RECORD_FIELDS: usize = 10_000;
@@ -51,6 +53,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn spend(&mut self, nodes: usize) -> Result<()> {
+        if self.budget.nodes % NODES_PER_CHECK + nodes >= NODES_PER_CHECK {
+            self.context.check_interrupt()?;
+        }
         self.budget.nodes += nodes;
         if self.budget.nodes > MAX_NODES {
             return Err(too_complex(&format!("expands to more than {MAX_NODES} nodes")));

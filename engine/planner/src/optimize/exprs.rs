@@ -187,6 +187,7 @@ pub fn needs_guard(expr: &Expr) -> bool {
                 function.name(),
                 "extract" | "date_part" | "date_trunc" | "lower" | "upper" | "length" | "record_field"
             );
+            let is_total = is_total || function.name() == "abs" && !part.ty.is_integer();
             part.ty != Type::Bool && !is_total || function.volatility() == Volatility::Volatile
         }
         _ => false,

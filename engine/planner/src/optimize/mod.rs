@@ -6,13 +6,16 @@ mod common_subexpressions;
 pub mod cost;
 mod decimals;
 mod distribute;
+mod determined;
 mod estimate;
 mod exprs;
 mod flatten;
+mod from_lists;
 mod join_conditions;
 mod join_order;
 mod metadata;
 mod nested;
+mod observations;
 mod properties;
 mod prune;
 mod push_filters;
@@ -25,13 +28,12 @@ mod unnest;
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
 use oribi_functions::Context;
-use oribi_snapshot::Table;
 use oribi_types::{Result, Value};
 
 pub use self::distribute::{Workers, distribute, distribute_write};
 use self::estimate::Estimator;
+pub use self::observations::{KeySample, Observation, Observations, SAMPLE_ROWS};
 use crate::bind::BoundQuery;
 use crate::plan::{Branch, Fragment, Ids, Settings};
 
@@ -43,6 +45,7 @@ const PREPARING: &[(&str, Pass)] = &[
     ("simplify expressions", simplify::run),
     ("inline single uses", shared::inline_single_uses),
     ("flatten projections", flatten::run),
+    ("sort from lists", from_lists::run),
     ("push filters", push_filters::run),
     ("unnest subqueries", unnest::run),
     ("prune columns", prune::run),
@@ -72,26 +75,10 @@ const FINISHING: &[(&str, Pass)] = &[
     ("order joins", join_order::run),
     ("runtime filters", runtime_filters::run),
     ("aggregate below joins", aggregates::below_joins::run),
+    ("drop needless grouping", aggregates::needless::run),
     ("cheapen join conditions", join_conditions::run),
     ("common subexpressions", common_subexpressions::run),
 ];
-
-/// About how many rows a sample has.
-pub const SAMPLE_ROWS: usize = 1024;
-
-/// What has been learnt of columns by reading them, beyond what their footers say.
-pub trait Observations {
-    fn column(&self, table: &Table, index: usize) -> Option<Observation>;
-}
-
-#[derive(Clone, Debug)]
-pub struct Observation {
-    pub distinct: u64,
-    /// Rows spread over the table; the same rows for each of its columns.
-    pub sample: ArrayRef,
-    /// Tells apart the parts of the table that were seen, where that is not all of it. Each has its own rows.
-    pub part: Option<u64>,
-}
 
 /// What every pass may consult.
 struct Optimizer<'a> {
@@ -99,6 +86,7 @@ struct Optimizer<'a> {
     parameters: &'a [Value],
     settings: &'a Settings,
     estimator: Estimator<'a>,
+    observations: &'a dyn Observations,
     context: &'a Arc<dyn Context>,
 }
 
@@ -124,7 +112,7 @@ pub fn optimize_traced(
 ) -> Result<Fragment> {
     let mut root = query.root;
     let estimator = Estimator::new(observations, context);
-    let mut optimizer = Optimizer { ids: query.ids, parameters, settings, estimator, context };
+    let mut optimizer = Optimizer { ids: query.ids, parameters, settings, estimator, observations, context };
     for (name, pass) in PREPARING.iter().chain(FINISHING) {
         context.check_interrupt()?;
         pass(&mut root, &mut optimizer)?;

@@ -20,6 +20,8 @@ use crate::plan::{Branch, JoinKind, Node, Plan, RuntimeFilterId};
 
 /// A filter is not worth building from this many times the rows that it could drop, unless it skips partitions.
 const MAX_BUILD_TO_PROBE: f64 = 4.0;
+/// One of so few keys costs next to nothing, and its range may skip row groups.
+const FEW_KEYS: f64 = 1000.0;
 const NEARLY_ALL: f64 = 0.9;
 
 pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
@@ -32,7 +34,7 @@ pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
         if !join.kind.drops_unmatched_left() {
             return;
         }
-        let is_large = join.right.rows > MAX_BUILD_TO_PROBE * join.left.unfiltered_rows;
+        let is_large = join.right.rows > (MAX_BUILD_TO_PROBE * join.left.unfiltered_rows).max(FEW_KEYS);
         let is_whole_table = !join.right.any(&drops_rows);
         let narrowed = join.right.rows / join.right.unfiltered_rows.max(1.0);
         let least = join.keys.iter().map(|key| key.selectivity).fold(1.0, f64::min);

@@ -3,7 +3,7 @@
 use oribi_functions::{ColumnId, Expr};
 
 /// A bitmap over the ids of one statement, which are small and dense.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ColumnSet(Vec<u64>);
 
 impl ColumnSet {
@@ -21,6 +21,11 @@ impl ColumnSet {
     pub fn contains(&self, column: ColumnId) -> bool {
         let (word, bit) = position(column);
         self.0.get(word).is_some_and(|bits| bits & bit != 0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = ColumnId> {
+        let words = self.0.iter().zip((0..).step_by(64)).filter(|(bits, _)| **bits != 0);
+        words.flat_map(|(bits, first)| (0..64).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| ColumnId(first + bit)))
     }
 
     pub fn intersects(&self, other: &ColumnSet) -> bool {

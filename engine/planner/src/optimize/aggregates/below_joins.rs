@@ -15,15 +15,19 @@
 use oribi_functions::{ColumnId, Expr, ExprKind};
 use oribi_types::{Result, Value};
 
+use super::needless::is_needless;
 use super::stages::{Stages, can_split};
 use super::{Results, ignores_repeats, inputs, rewrite_each};
+use crate::optimize::determined::Prover;
 use crate::optimize::exprs::{contains, equal_means_same, is_null_with, needs_guard};
 use crate::optimize::rename::{Renaming, rename_expr, rename_node};
 use crate::optimize::{Optimizer, cost};
-use crate::plan::{Aggregate, AggregateCall, Branch, ColumnSet, JoinKind, Node};
+use crate::plan::{Aggregate, AggregateCall, Branch, ColumnSet, JoinKind, Node, Plan};
 
 /// Estimates of groups are rough, so the saving must be this many times the extra work.
 const MARGIN: f64 = 1.3;
+/// Joins that leave less than this share of an input's rows are the better way to have fewer.
+const LEAST_JOINED: f64 = 0.2;
 
 pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
     rewrite_each(&mut root.plan, &mut |aggregate| {
@@ -87,7 +91,13 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
     let (estimator, mut plan) = (&optimizer.estimator, &*aggregate.input);
     let final_keys = || aggregate.groups.iter().map(|(_, key)| key);
     let calls = || aggregate.calls.iter().map(|(_, call)| call);
-    let mut cost_above = cost::grouping(plan.rows, estimator.groups(final_keys(), plan.rows), final_keys(), calls());
+    let final_groups = estimator.groups(final_keys(), plan.rows);
+    let grouping = cost::grouping(plan.rows, final_groups, final_keys(), calls());
+    let mut cost_above = grouping;
+    let is_needless = |grouped: Option<(&Plan, &[Expr])>| is_needless(aggregate, &Prover { observations: optimizer.observations, grouped });
+    if is_needless(None) {
+        return None;
+    }
     let mut read = ColumnSet::default();
     final_keys().for_each(|key| read.add_reads(key));
     let (mut path, mut is_padded, mut best, mut best_gain) = (Vec::new(), false, None, 0.0);
@@ -101,7 +111,7 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
                 matches!(join.kind, JoinKind::Left | JoinKind::Full),
             ),
         ];
-        let suited = sides.into_iter().enumerate().filter(|(_, (given, _))| *given).find_map(|(side, (_, pads))| {
+        let suited = sides.into_iter().enumerate().filter(|(_, (given, _))| *given).filter_map(|(side, (_, pads))| {
             let columns = plan.inputs()[side].column_set();
             Some((
                 side,
@@ -109,7 +119,8 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
                 calls().map(|call| split(call, &columns, is_padded || pads)).collect::<Option<Vec<_>>>()?,
             ))
         });
-        let Some((side, pads, splits)) = suited else { break };
+        let rows = |(side, ..): &(usize, _, _)| plan.inputs()[*side].unfiltered_rows;
+        let Some((side, pads, splits)) = suited.min_by(|a, b| rows(b).total_cmp(&rows(a))) else { break };
         plan.exprs().into_iter().for_each(|expr| read.add_reads(expr));
         cost_above += cost::own(plan);
         is_padded |= pads;
@@ -128,10 +139,20 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
             }
         }
         let keys: Vec<_> = plan.columns().iter().filter(|it| read.contains(it.id)).map(|it| it.expr()).collect();
-        let groups = estimator.groups(keys.iter(), plan.rows);
-        let remaining = groups / plan.rows;
+        let is_keyed = matches!(plan.node, Node::Scan(_)) && keys.iter().any(|key| estimator.facts(key, plan.rows).is_key());
+        if is_keyed || aggregate.input.rows < plan.rows * LEAST_JOINED {
+            continue;
+        }
+        // The distinct counts are of what all the joins leave. Rows that those will drop have groups of their own.
+        let counted = plan.rows.min(aggregate.input.rows);
+        let remaining = estimator.groups(keys.iter(), counted) / counted;
+        let groups = remaining * plan.rows;
         let extra = cost::grouping(plan.rows, groups, keys.iter(), partial.into_iter()) + cost::new_groups(groups);
-        let gain = cost_above * (1.0 - remaining) - MARGIN * extra;
+        let mut gain = cost_above * (1.0 - remaining) - MARGIN * extra;
+        let rest = grouping * remaining + cost::new_groups(final_groups);
+        if gain + rest > best_gain && is_needless(Some((plan, &keys))) {
+            gain += rest;
+        }
         if gain > best_gain && !keys.is_empty() && keys.iter().all(|key| equal_means_same(&key.ty)) {
             (best, best_gain) = (Some(Place { path: path.clone(), keys, splits, remaining }), gain);
         }
@@ -161,5 +182,7 @@ fn aggregate_at(aggregate: &mut Aggregate, place: Place, optimizer: &mut Optimiz
     }
     plan.replace_with(|input| input.aggregate(groups, stages.partial));
     optimizer.estimator.estimate(plan);
+    plan.rows = plan.rows.max(plan.inputs()[0].rows * place.remaining);
+    plan.unfiltered_rows = plan.rows;
     Ok(stages.results)
 }

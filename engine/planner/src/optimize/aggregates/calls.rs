@@ -7,7 +7,7 @@
 //! `count(a)` is `count(*)` only where `a` is never NULL. PostgreSQL's `avg` of exact numbers is this
 //! very division, so its scale is kept. Its variance of them is likewise a function of a count and two sums.
 
-use oribi_functions::{Arithmetic, ColumnId, Expr, ExprKind};
+use oribi_functions::{Context, Arithmetic, ColumnId, Expr, ExprKind};
 use oribi_types::{Result, Type};
 
 use super::quotient::ExactQuotient;
@@ -22,14 +22,14 @@ use crate::plan::{Aggregate, AggregateCall, Branch, Ids, Plan};
 const SQUARED_DIGITS: u8 = 13;
 
 pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
-    let fixed_scale = optimizer.context.assumes_fixed_scale();
-    rewrite_each(&mut root.plan, &mut |aggregate| simplify(aggregate, &mut optimizer.ids, fixed_scale))
+    rewrite_each(&mut root.plan, &mut |aggregate| simplify(aggregate, &mut optimizer.ids, &**optimizer.context))
 }
 
-fn simplify(aggregate: &mut Aggregate, ids: &mut Ids, fixed_scale: bool) -> Result<Results> {
-    let mut calls = Calls { kept: Vec::new(), input: &aggregate.input, ids, fixed_scale };
+fn simplify(aggregate: &mut Aggregate, ids: &mut Ids, context: &dyn Context) -> Result<Results> {
+    let mut calls = Calls { kept: Vec::new(), input: &aggregate.input, ids, fixed_scale: context.assumes_fixed_scale() };
     let mut results = Vec::new();
     for (id, original) in std::mem::take(&mut aggregate.calls) {
+        context.check_interrupt()?;
         let (known, ty) = (calls.kept.len(), original.ty.clone());
         let result = calls.result(original)?.cast(&ty);
         // A call that is its own result keeps its id, and needs no projection.

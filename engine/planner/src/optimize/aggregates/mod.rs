@@ -5,6 +5,7 @@ pub mod calls;
 pub mod distinct;
 pub mod grouping_sets;
 pub mod keys;
+pub mod needless;
 mod quotient;
 pub mod scales;
 pub mod stages;

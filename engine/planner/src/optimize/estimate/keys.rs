@@ -2,10 +2,15 @@
 //!
 //! Domains are those of whole tables, so a filter on one side drops the same share of the other's rows.
 
-use super::{Basis, Estimator, Facts};
+use itertools::{EitherOrBoth, Itertools};
+
+use super::{Basis, Estimator, Facts, Origin};
+use crate::optimize::KeySample;
 
 /// A table that spans less than this share of a key's range uses a cluster of it, such as recent dates.
 const CLUSTERED: f64 = 0.25;
+/// How many keys of each table two samples must be able to have in common.
+const TRUSTED_KEYS: f64 = 16.0;
 
 /// What joins need to know of one of several columns that are equal to each other.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +21,8 @@ pub struct KeyDomain {
     pub non_null: f64,
     /// The rows of its table.
     pub table_rows: f64,
+    share: f64,
+    origin: Option<Origin>,
 }
 
 impl Estimator<'_> {
@@ -49,7 +56,7 @@ pub fn key_domains(keys: &[(Facts, f64)]) -> Vec<KeyDomain> {
         let present = key.distinct_in(*rows);
         let size = keys.iter().fold(key.domain, |size, (other, _)| size.min(bound(key, present, other)));
         let size = (size * key.share).max(1.0);
-        KeyDomain { size, present: present.min(size), non_null: key.non_null, table_rows: key.source.unfiltered_rows }
+        KeyDomain { size, present: present.min(size), non_null: key.non_null, table_rows: key.source.unfiltered_rows, share: key.share, origin: key.origin }
     });
     each.collect()
 }
@@ -64,7 +71,7 @@ fn bound(key: &Facts, present: f64, other: &Facts) -> f64 {
         // A few picks from a calendar, again.
         _ if other.source.is_narrowed && !key.source.is_narrowed && present <= other.domain => other.domain,
         // A loose count gives way to that of the key to which this may be a foreign key.
-        (Basis::Guessed, ..) if other.source.unfiltered_rows > 1.0 => other.domain,
+        (Basis::Guessed, ..) if other.source.unfiltered_rows > 1.0 => other.domain.max(present.sqrt()),
         (Basis::Bounded, Some(own), Some(theirs)) => {
             let is_dense_key = own == key.source.unfiltered_rows;
             let may_be_key = other.domain >= other.source.unfiltered_rows;
@@ -74,18 +81,42 @@ fn bound(key: &Facts, present: f64, other: &Facts) -> f64 {
     }
 }
 
-/// The size of the domain of several keys between two tables, which is far less than the product of theirs.
-///
-/// One of the tables is taken to be unique on them. That is the smaller one if it has a whole
+impl Estimator<'_> {
+    /// The size of the domain of several keys between two tables: anything from the rows of one to the product of theirs.
+    pub fn composite_domain(&self, pairs: &[(KeyDomain, KeyDomain)]) -> f64 {
+        let sizes = || pairs.iter().map(|(a, b)| a.size.max(b.size));
+        let (product, widest) = (sizes().product::<f64>(), sizes().fold(1.0, f64::max));
+        let share: f64 = pairs.iter().map(|(a, b)| a.share.max(b.share)).product();
+        let measured = (pairs.len() > 1).then(|| self.sampled_domain(pairs)).flatten();
+        product.min(measured.map_or_else(|| assumed_domain(pairs), |size| size * share)).max(widest)
+    }
+
+    /// Joins samples of the keys of the two tables. The domain is infinite if those have none in common.
+    fn sampled_domain(&self, pairs: &[(KeyDomain, KeyDomain)]) -> Option<f64> {
+        let mut origins = pairs.iter().map(|(a, b)| Some([a.origin?, b.origin?])).collect::<Option<Vec<_>>>()?;
+        // Each query must name the columns in the same order, for a sample to serve again.
+        let larger = usize::from(pairs[0].0.table_rows < pairs[0].1.table_rows);
+        origins.sort_by_key(|pair| pair[larger].index);
+        let [a, b] = [0, 1].map(|side| {
+            let table = &self.tables[&origins.iter().map(|pair| pair[side].scan).all_equal_value().ok()?];
+            self.observations.keys(table, &origins.iter().map(|pair| pair[side].index).collect_vec())
+        });
+        let (a, b): (KeySample, KeySample) = a.zip(b)?;
+        let both = a.counts.iter().merge_join_by(b.counts.iter(), |a, b| a.0.cmp(&b.0)).filter_map(EitherOrBoth::both);
+        let matches = both.fold(0.0, |matches, (a, b)| matches + a.1 as f64 * b.1 as f64);
+        let drawn = a.limit.min(b.limit) as f64 / u64::MAX as f64;
+        // A small table has so few keys in the large one's sample that to miss them all says nothing.
+        let met = [&a, &b].map(|sample| sample.counts.len() as f64 * drawn / (sample.limit as f64 / u64::MAX as f64));
+        (met[0].min(met[1]) >= TRUSTED_KEYS).then(|| a.rows as f64 * b.rows as f64 * drawn / matches)
+    }
+}
+
+/// One of the tables is taken to be unique on the keys. That is the smaller one if it has a whole
 /// number of rows for each value of a key, as a table of every item in each of its stores does.
-pub fn composite_domain(pairs: &[(KeyDomain, KeyDomain)]) -> f64 {
-    let product: f64 = pairs.iter().map(|(a, b)| a.size.max(b.size)).product();
-    let widest = pairs.iter().map(|(a, b)| a.size.max(b.size)).fold(1.0, f64::max);
-    let smaller = pairs.iter().map(|(a, b)| if a.table_rows <= b.table_rows { a } else { b });
-    let is_grid = |key: &&KeyDomain| key.size * key.size > key.table_rows && key.table_rows % key.size == 0.0;
-    let rows = match smaller.clone().find(is_grid) {
+fn assumed_domain(pairs: &[(KeyDomain, KeyDomain)]) -> f64 {
+    let mut smaller = pairs.iter().map(|(a, b)| if a.table_rows <= b.table_rows { a } else { b });
+    match smaller.find(|key| key.size * key.size > key.table_rows && key.table_rows % key.size == 0.0) {
         Some(key) => key.table_rows,
         None => pairs.iter().map(|(a, b)| a.table_rows.max(b.table_rows)).fold(1.0, f64::max),
-    };
-    product.min(rows).max(widest)
+    }
 }

@@ -4,23 +4,31 @@
 //! rows caps them. So estimating a node copies nothing from its inputs.
 
 mod keys;
+mod samples;
 mod scan;
 mod selectivity;
+mod thinning;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use oribi_functions::{ColumnId, Context, Expr, ExprKind};
+use oribi_snapshot::Table;
 use oribi_types::{Type, Value};
 
-pub use keys::{KeyDomain, composite_domain, key_domains};
+pub use keys::{KeyDomain, key_domains};
+use samples::Sample;
+pub use thinning::Runs;
 
 use super::Observations;
+use super::exprs::widened;
 use crate::plan::{Branch, Node, Plan, SetCall, SharedId};
 
 /// Estimates stay finite however many tables are multiplied.
 const MAX_ROWS: f64 = 1e30;
 const ROWS_PER_SET_CALL: f64 = 5.0;
+/// One group in so many has a size that no other does.
+const ODD_GROUPS: f64 = 100.0;
 const RECURSION_ROUNDS: f64 = 10.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +54,17 @@ pub struct Facts {
     pub range: Option<(f64, f64)>,
     /// Whether it is the result of an aggregate call.
     pub is_total: bool,
+    pub runs: Runs,
     pub source: Source,
+    pub origin: Option<Origin>,
+}
+
+/// The scanned column whose values a column has.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin {
+    /// The id of the scan's [`Source`].
+    scan: u32,
+    index: usize,
 }
 
 /// The scan, or other node, whose rows a column describes.
@@ -68,6 +86,9 @@ pub struct Estimator<'a> {
     /// The rows and columns of each shared definition.
     shared: HashMap<SharedId, (f64, Vec<ColumnId>)>,
     sources: u32,
+    /// By the id of the scan's source.
+    tables: HashMap<u32, Arc<Table>>,
+    samples: HashMap<ColumnId, Sample>,
 }
 
 impl Facts {
@@ -81,12 +102,19 @@ impl Facts {
             non_null: 1.0,
             range: None,
             is_total: false,
+            runs: Runs::NONE,
             source,
+            origin: None,
         }
     }
 
     fn counted(self, distinct: f64) -> Facts {
-        Facts { domain: distinct, basis: Basis::Counted, share: 1.0, distinct, range: None, ..self }
+        Facts { domain: distinct, basis: Basis::Counted, share: 1.0, distinct, range: None, origin: None, ..self }
+    }
+
+    /// Whether each row of its table seems to have a value of its own.
+    pub fn is_key(&self) -> bool {
+        self.basis != Basis::Guessed && self.domain >= self.source.unfiltered_rows
     }
 
     /// The distinct values among this many rows.
@@ -101,14 +129,15 @@ pub fn clamped(rows: f64) -> f64 {
 
 impl<'a> Estimator<'a> {
     pub fn new(observations: &'a dyn Observations, context: &'a Arc<dyn Context>) -> Self {
-        Estimator { observations, context, columns: Vec::new(), shared: HashMap::default(), sources: 0 }
+        let (shared, tables, samples) = Default::default();
+        Estimator { observations, context, columns: Vec::new(), shared, sources: 0, tables, samples }
     }
 
     pub fn column(&self, column: ColumnId) -> Option<&Facts> {
         self.columns.get(column.0 as usize)?.as_ref()
     }
 
-    fn record(&mut self, column: ColumnId, facts: Facts) {
+    pub fn record(&mut self, column: ColumnId, facts: Facts) {
         let index = column.0 as usize;
         if self.columns.len() <= index {
             self.columns.resize(index + 1, None);
@@ -141,11 +170,12 @@ impl<'a> Estimator<'a> {
                     (_, Some(values)) => facts.counted(values.min(facts.distinct)),
                     (ExprKind::Cast { .. }, _) if same_integers => facts,
                     // A function may give one value for many.
-                    (ExprKind::Call(..), _) => Facts { range: None, basis: Basis::Guessed, ..facts },
-                    _ => Facts { range: None, ..facts },
+                    (ExprKind::Call(..), _) => Facts { range: None, origin: None, basis: Basis::Guessed, ..facts },
+                    _ if widened(expr).is_some() => Facts { range: None, ..facts },
+_ => Facts { range: None, origin: None, ..facts },
                 }
             }
-            _ => unknown,
+            _ => Facts { is_total: children.iter().any(|child| self.facts(child, rows).is_total), ..unknown },
         }
     }
 
@@ -190,14 +220,18 @@ impl<'a> Estimator<'a> {
                     let facts = self.facts(key, input_rows);
                     // The keys still stand for the table that they came from, when joined with it or its like.
                     let unfiltered_rows = rows.max(facts.domain);
-                    let source = Source { id: source.id, rows, unfiltered_rows, ..facts.source };
+                    let source = Source { rows: rows.min(facts.source.rows), unfiltered_rows, ..facts.source };
                     let distinct = if aggregate.groups.len() == 1 { rows } else { facts.distinct_in(rows) };
-                    self.record(*id, Facts { distinct, source, ..facts });
+                    self.record(*id, Facts { distinct, source, runs: Runs::NONE, ..facts });
                 }
-                aggregate
-                    .calls
-                    .iter()
-                    .for_each(|(id, _)| self.record(*id, Facts { is_total: true, ..Facts::guessed(source) }));
+                for (id, call) in &aggregate.calls {
+                    let total = Facts { is_total: true, ..Facts::guessed(source) };
+                    // Groups are taken to have from one row to twice their average, but for a few.
+                    let most = (2.0 * input_rows / rows - 1.0).max(1.0);
+                    let count = Facts { range: Some((1.0, most)), domain: most.max(ODD_GROUPS), distinct: most, ..total };
+                    let counts_rows = call.function.name() == "count" && call.arguments.is_empty() && call.filter.is_none();
+                    self.record(*id, if counts_rows { count } else { total });
+                }
                 rows
             }
             Node::Expand { input, columns, variants } => {
@@ -232,13 +266,15 @@ impl<'a> Estimator<'a> {
             }
             Node::Union { inputs, columns } => {
                 let rows = inputs.iter().map(|branch| branch.plan.rows).sum();
-                let source = self.new_source(rows);
+                let (own, largest) = (self.new_source(rows), inputs.iter().max_by(|a, b| a.plan.rows.total_cmp(&b.plan.rows)));
                 for (position, column) in columns.iter().enumerate() {
-                    let each = inputs.iter().filter_map(|branch| self.column(branch.columns[position]).copied());
-                    let widest = each.max_by(|a, b| a.distinct.total_cmp(&b.distinct));
-                    let facts = widest.unwrap_or(Facts::guessed(source));
+                    let each = || inputs.iter().filter_map(|branch| self.column(branch.columns[position]).copied());
+                    let facts = each().max_by(|a, b| a.distinct.total_cmp(&b.distinct)).unwrap_or(Facts::guessed(own));
                     let facts = if facts.domain <= 1.0 { facts.counted(inputs.len() as f64) } else { facts };
-                    self.record(column.id, Facts { source, ..facts });
+                    // Columns that come from one table in the largest branch are taken to do so in the others.
+                    let id = largest.and_then(|branch| self.column(branch.columns[position])).map_or(own.id, |it| it.source.id);
+                    let source = Source { id, rows: each().map(|it| it.source.rows).sum::<f64>().max(1.0).min(rows), ..own };
+                    self.record(column.id, Facts { source, origin: None, ..facts });
                 }
                 rows
             }
@@ -263,17 +299,20 @@ impl<'a> Estimator<'a> {
         }
     }
 
-    /// How many groups `keys` make of this many rows. The keys from one table make no more than it has rows.
+    /// How many groups `keys` make of this many rows. The keys from one table make no more than it has rows,
+    /// and keys that all come in runs make no more than there are runs.
     pub fn groups<'e>(&self, keys: impl Iterator<Item = &'e Expr>, rows: f64) -> f64 {
         let mut sources: Vec<(u32, f64)> = Vec::new();
-        for facts in keys.map(|key| self.facts(key, rows)) {
+        let mut runs: f64 = 1.0;
+        for facts in keys.map(|key| self.facts(key, rows)).filter(|facts| facts.distinct > 1.0) {
+            runs = runs.max(facts.runs.count_in(rows));
             match sources.iter_mut().find(|(id, _)| *id == facts.source.id) {
                 Some((_, values)) => *values = (*values * facts.distinct).min(facts.source.rows),
                 None => sources.push((facts.source.id, facts.distinct)),
             }
         }
         let combinations = clamped(sources.iter().map(|(_, values)| values).product());
-        clamped(combinations.min(rows))
+        clamped(combinations.min(runs))
     }
 }
 

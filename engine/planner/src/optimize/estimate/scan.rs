@@ -1,93 +1,47 @@
 //! Estimates for scans: from footers at first, and from distinct counts and a sample once columns have been read.
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::buffer::BooleanBuffer;
-use itertools::Itertools;
-use oribi_functions::{ColumnId, Evaluator, Expr};
+use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
 use oribi_snapshot::{ColumnStatistics, TableData};
 use oribi_types::column::from_values;
 use oribi_types::{Type, Value};
 
+use super::samples::{Draw, Sample};
 use super::selectivity::{backed_off, position, tested_column};
-use super::{Basis, Estimator, Facts, Source, clamped};
+use super::{Basis, Estimator, Facts, Origin, Runs, Source, clamped};
 use crate::plan::{ColumnSet, Scan, ScanColumn, ScanField};
-
-/// Fewer survivors than this say only that a filter is selective, not how much.
-const TRUSTED_SURVIVORS: usize = 4;
-
-/// A column's values in some rows.
-struct Sample {
-    column: ColumnId,
-    values: ArrayRef,
-    /// Samples of the same part have the same rows.
-    part: Option<u64>,
-}
-
-/// The rows of a sample that pass some filters.
-struct Survivors {
-    rows: BooleanBuffer,
-    part: Option<u64>,
-}
-
-impl Survivors {
-    fn and(&self, other: &Survivors) -> Option<Survivors> {
-        let is_aligned = self.part == other.part && self.rows.len() == other.rows.len();
-        is_aligned.then(|| Survivors { rows: &self.rows & &other.rows, part: self.part })
-    }
-
-    /// Their share of a table of `total` rows, of which there is another `estimate`.
-    fn share(&self, estimate: f64, total: f64) -> f64 {
-        let (count, size) = (self.rows.count_set_bits(), self.rows.len() as f64);
-        if count >= TRUSTED_SURVIVORS || size >= total {
-            count as f64 / size
-        } else {
-            estimate.min((count + 1) as f64 / size)
-        }
-    }
-}
 
 impl Estimator<'_> {
     pub(super) fn scan(&mut self, scan: &mut Scan) -> f64 {
         let total = clamped(scan.table.rows() as f64);
-        let mut source = self.new_source(total);
+        let source = self.new_source(total);
         let samples = self.describe_columns(scan, source);
+        let groups = self.by_column(&scan.filters);
+        self.samples.extend(samples);
         if scan.filters.is_empty() {
             return total;
         }
 
-        let groups = self.by_column(&scan.filters);
-        let survivors: Vec<_> = groups.iter().map(|(filters, _)| self.survivors(filters, &samples)).collect();
+        let survivors = |filters: &[&Expr]| filters.iter().map(|it| self.survivors(it)).reduce(|a, b| a?.and(&b?))?;
+        let survivors: Vec<_> = groups.iter().map(|(filters, _)| survivors(filters)).collect();
         let each = groups.iter().zip(&survivors);
-        let each: Vec<_> =
-            each.map(|((_, guess), rows)| rows.as_ref().map_or(*guess, |it| it.share(*guess, total))).collect();
+        let each: Vec<_> = each.map(|((_, guess), rows)| rows.as_ref().map_or(*guess, |it| it.share(*guess))).collect();
         let together = survivors.into_iter().reduce(|a, b| a?.and(&b?)).flatten();
-        let selectivity =
-            together.map_or_else(|| backed_off(each.clone()), |it| it.share(each.iter().product(), total));
-        source.rows = clamped(total * selectivity);
-        source.focus = each.iter().copied().fold(1.0, f64::min);
-        let skips_files = |filters: &[&Expr]| filters[0].columns().into_iter().all(|id| scan.is_partition_key(id));
-        let of_files = groups.iter().zip(&each).filter(|((filters, _), _)| skips_files(filters));
-        let read_share = of_files.map(|(_, share)| share).product::<f64>().max(selectivity);
+        let selectivity = together.map_or_else(|| backed_off(each.clone()), |it| it.share(each.iter().product()));
+        let source = Source { rows: clamped(total * selectivity), focus: each.iter().copied().fold(1.0, f64::min), ..source };
+        let groups: Vec<_> = groups.into_iter().map(|(filters, _)| filters).zip(each).collect();
+        self.apply_filters(scan, &groups, source);
 
-        for scanned in &scan.columns {
-            let id = scanned.column.id;
-            let Some(&facts) = self.column(id) else { continue };
-            let own = groups.iter().position(|(filters, _)| tested_column(filters[0]) == Some(id));
-            let share = own.map_or(1.0, |group| (each[group] / facts.non_null).min(1.0));
-            let (values, rows) = (clamped(facts.distinct * share), clamped(total * share));
-            // A value stays unless the other filters drop every one of its rows.
-            let distinct = values * (1.0 - (1.0 - (source.rows / rows).min(1.0)).powf(rows / values));
-            let non_null = if own.is_some() { 1.0 } else { facts.non_null };
-            self.record(id, Facts { share, distinct: clamped(distinct), non_null, source, ..facts });
-        }
-        scan.read_share = read_share;
+        let skips_files = |filters: &[&Expr]| filters[0].columns().into_iter().all(|id| scan.is_partition_key(id));
+        let of_files = groups.iter().filter(|(filters, _)| skips_files(filters)).map(|(_, share)| share);
+        scan.read_share = of_files.product::<f64>().max(selectivity);
         source.rows
     }
 
-    /// Records the facts of a scan's columns before its filters, and gives samples of those that the filters read.
-    fn describe_columns(&mut self, scan: &Scan, source: Source) -> Vec<Sample> {
+    /// Records the facts of a scan's columns before its filters, and gives their samples.
+    fn describe_columns(&mut self, scan: &Scan, source: Source) -> Vec<(ColumnId, Sample)> {
         let mut filtered = ColumnSet::default();
         scan.filters.iter().for_each(|filter| filtered.add_reads(filter));
+        self.tables.insert(source.id, scan.table.clone());
         let (mut observed, mut stored) = (Vec::new(), Vec::new());
         for ScanColumn { column, field } in &scan.columns {
             let mut facts = Facts::guessed(source);
@@ -95,45 +49,61 @@ impl Estimator<'_> {
                 && path.is_empty()
                 && !matches!(column.ty, Type::Array(_) | Type::Record(_))
             {
-                let (statistics, is_filtered) = (files.statistics.get(*index), filtered.contains(column.id));
+                let statistics = files.statistics.get(*index);
                 let analyzed = statistics.and_then(|statistics| statistics.sample.as_deref());
                 facts = statistics.map_or(facts, |statistics| from_footers(statistics, &column.ty, source));
-                stored.extend(analyzed.filter(|_| is_filtered).map(|values| (column, values)));
+                stored.extend(analyzed.filter(|_| filtered.contains(column.id)).map(|values| (column, values)));
                 // `ANALYZE` saw all of the table, and the cache may not have.
                 let observation = self.observations.column(&scan.table, *index);
                 if let Some(observation) = observation.filter(|it| it.part.is_none() || analyzed.is_none()) {
                     facts = with_count(facts, observation.distinct, &column.ty);
-                    let sample = Sample { column: column.id, values: observation.sample, part: observation.part };
-                    observed.extend(is_filtered.then_some(sample));
+                    facts.runs = Runs { length: observation.run, among: source.rows };
+                    observed.push((column.id, observation.sample, observation.part));
                 }
+                facts.origin = Some(Origin { scan: source.id, index: *index });
             }
+            self.samples.remove(&column.id);
             self.record(column.id, facts);
         }
-        if observed.len() >= stored.len() {
-            return observed;
+        if observed.iter().filter(|(id, ..)| filtered.contains(*id)).count() < stored.len() {
+            observed = stored.into_iter().map(|(column, values)| (column.id, from_values(&column.ty, values), None)).collect();
         }
-        stored
-            .into_iter()
-            .map(|(it, values)| Sample { column: it.id, values: from_values(&it.ty, values), part: None })
-            .collect()
+        let draw = |size, part| Draw { scan: source.id, part, size, table_rows: scan.table.rows() };
+        observed.into_iter().map(|(id, values, part)| (id, Sample { draw: draw(values.len(), part), values })).collect()
     }
 
-    /// `None` unless the samples have the same rows of all that `filters` read, and those do not fail on them.
-    fn survivors(&self, filters: &[&Expr], samples: &[Sample]) -> Option<Survivors> {
-        let passes = |filter: &Expr| {
-            // Running it could have an effect, or take any time.
-            (!filter.is_volatile()).then_some(())?;
-            let sample = |column| samples.iter().find(|sample| sample.column == column);
-            let read = filter.columns().into_iter().map(sample).collect::<Option<Vec<_>>>()?;
-            let (rows, part) =
-                read.iter().map(|it| (it.values.len(), it.part)).all_equal_value().ok().filter(|it| it.0 > 0)?;
-            let column = |column| sample(column).map_or_else(|| unreachable!("checked above"), |it| it.values.clone());
-            let result = Evaluator::new(filter, self.context).ok()?.evaluate(rows, &column).ok()?;
-            let result = result.as_boolean();
-            let rows = result.nulls().map_or_else(|| result.values().clone(), |valid| result.values() & valid.inner());
-            Some(Survivors { rows, part })
+    /// Records what is left of each column after the `groups` of filters, each with its selectivity, which leave `source`.
+    fn apply_filters(&mut self, scan: &Scan, groups: &[(Vec<&Expr>, f64)], source: Source) {
+        let run = |filter: &Expr| {
+            filter.columns().into_iter().map(|id| self.column(id).map_or(1.0, |it| it.runs.length)).fold(f64::MAX, f64::min)
         };
-        filters.iter().map(|filter| passes(filter)).reduce(|a, b| a?.and(&b?))?
+        let runs: Vec<_> = groups.iter().map(|(filters, _)| run(filters[0])).collect();
+        for id in scan.columns.iter().map(|scanned| scanned.column.id) {
+            let Some(mut facts) = self.column(id).copied() else { continue };
+            let mut rows = source.unfiltered_rows;
+            if let Some((filters, share)) = groups.iter().find(|(filters, _)| tested_column(filters[0]) == Some(id)) {
+                let listed = filters.iter().filter_map(|filter| listed_values(filter)).reduce(f64::min);
+                facts.share = listed.map_or(share / facts.non_null, |listed| listed / facts.domain).min(1.0);
+                facts.distinct = listed.map_or(clamped(facts.distinct * facts.share), |it| it.min(facts.distinct));
+                (facts.non_null, rows) = (1.0, clamped(rows * share));
+                facts.runs.among = rows;
+            }
+            for ((_, share), run) in groups.iter().zip(&runs).filter(|((it, _), _)| tested_column(it[0]) != Some(id)) {
+                // Filters that overlap leave more than the product of their shares.
+                let share = share.max(source.rows / rows);
+                (facts, rows) = (facts.thinned(rows, share, *run), clamped(rows * share));
+            }
+            self.record(id, Facts { distinct: facts.distinct_in(source.rows), source, ..facts });
+        }
+    }
+}
+
+/// How many values an `=` or an `IN` lets through.
+fn listed_values(filter: &Expr) -> Option<f64> {
+    match &filter.kind {
+        ExprKind::Compare(Comparison::Equal, ..) => Some(1.0),
+        ExprKind::InList { values, .. } => Some(values.len().max(1) as f64),
+        _ => None,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use oribi_functions::{ColumnId, Comparison, Expr, ExprKind};
 use oribi_types::Value;
+use oribi_types::numeric::Numeric;
 
 use super::{Basis, Estimator, Facts, MAX_ROWS};
 
@@ -10,6 +11,8 @@ const UNKNOWN_RANGE: f64 = 0.33;
 const UNKNOWN_CALL: f64 = 0.1;
 /// Whoever asks for totals above a threshold wants the few largest.
 const OUTLIERS: f64 = 0.05;
+/// A total that is compared with is mostly an average or an extreme, with a margin.
+const BEYOND_TOTAL: f64 = 0.2;
 const UNKNOWN_NULLS: f64 = 0.02;
 
 /// Predicates on one table tend to overlap, so each counts half as much as the one before, most selective first.
@@ -95,9 +98,10 @@ impl Estimator<'_> {
                 match comparison {
                     Comparison::Equal | Comparison::NotDistinct => equal(),
                     Comparison::NotEqual | Comparison::Distinct => (1.0 - equal()).max(UNKNOWN_EQUALITY),
-                    _ if right.as_literal().is_none() => 0.5,
+                    _ if right.as_literal().is_none() && (facts(left).is_total || facts(right).is_total) => BEYOND_TOTAL,
+_ if right.as_literal().is_none() => 0.5,
                     Comparison::Greater | Comparison::GreaterOrEqual if facts(left).is_total => {
-                        let is_low = right.as_literal().and_then(position).is_some_and(|bound| bound <= 1.0);
+                        let is_low = right.as_number().is_some_and(|bound| bound <= Numeric::from(1_i64));
                         if is_low { 1.0 - OUTLIERS } else { OUTLIERS }
                     }
                     _ => self.interval(&[predicate]).unwrap_or(UNKNOWN_RANGE),
@@ -108,7 +112,10 @@ impl Estimator<'_> {
             ExprKind::Column(_) => Some(facts(predicate).share).filter(|share| *share < 1.0).unwrap_or(0.5),
             _ => 0.5,
         };
-        selectivity.clamp(0.0, 1.0)
+        // Above a scan, the sample is still better than a guess at a function.
+        let is_guess = matches!(predicate.kind, ExprKind::Call(..) | ExprKind::InList { .. } | ExprKind::Compare(..));
+        let measured = (is_guess && tested_column(predicate).is_none()).then(|| self.survivors(predicate)).flatten();
+        measured.map_or(selectivity, |survivors| survivors.share(selectivity)).clamp(0.0, 1.0)
     }
 }
 

@@ -9,7 +9,7 @@ use oribi_functions::{Expr, ExprKind};
 use super::gather::{OtherJoin, Parts};
 use super::{Relations, members, single};
 use crate::optimize::cost;
-use crate::optimize::estimate::{Estimator, KeyDomain, composite_domain, key_domains};
+use crate::optimize::estimate::{Estimator, KeyDomain, key_domains};
 use crate::optimize::exprs::{as_equality, as_key};
 use crate::optimize::push_filters::implied_by_or;
 use crate::optimize::runtime_filters::skippable_cost;
@@ -95,7 +95,7 @@ impl Graph {
             graph.link(relations);
             graph.classes.push(Class { members: graph.members(exprs, estimator), relations });
         }
-        graph.find_composites();
+        graph.find_composites(estimator);
         parts.others.into_iter().for_each(|join| graph.attach(join, estimator));
         predicates.into_iter().for_each(|(predicate, scope)| graph.add_predicate(predicate, scope, estimator));
         graph
@@ -120,7 +120,7 @@ impl Graph {
         let domains: Vec<_> = keys.iter().chain(&tested).map(|(other, own, _)| (other.domain, own.domain)).collect();
         let residual = estimator.conjunction(&conditions);
         let non_null: f64 = domains.iter().map(|(other, own)| other.non_null * own.non_null).product();
-        let candidates = self.relations[right].plan.rows * non_null / composite_domain(&domains);
+        let candidates = self.relations[right].plan.rows * non_null / estimator.composite_domain(&domains);
         let present = domains.iter().map(|(other, own)| own.present / own.size.max(other.size));
         let present = present.fold(candidates.min(1.0), f64::min).max(f64::MIN_POSITIVE);
         let matched = present * (1.0 - (1.0 - residual).powf((candidates / present).max(1.0)));
@@ -162,7 +162,7 @@ impl Graph {
         exprs.into_iter().zip(read).zip(domains).map(member).collect()
     }
 
-    fn find_composites(&mut self) {
+    fn find_composites(&mut self, estimator: &Estimator) {
         for a in 0..self.relations.len() {
             for b in members(self.relations[a].neighbours).filter(|b| *b > a) {
                 let domain =
@@ -171,7 +171,7 @@ impl Graph {
                     self.classes.iter().filter_map(|class| domain(class, a).zip(domain(class, b))).collect();
                 if pairs.len() > 1 {
                     let product: f64 = pairs.iter().map(|(a, b)| a.size.max(b.size)).product();
-                    self.composites.push((single(a) | single(b), product / composite_domain(&pairs)));
+                    self.composites.push((single(a) | single(b), product / estimator.composite_domain(&pairs)));
                 }
             }
         }
@@ -220,6 +220,11 @@ impl Graph {
             {
                 selectivity = 1.0 / terms.len() as f64;
             }
+        }
+        // As within one table, each further condition on the same tables counts half as much.
+        let earlier = self.predicates.iter().filter(|it| it.relations == relations && it.sides.is_none()).count();
+        if sides.is_none() {
+            selectivity = selectivity.powf(0.5_f64.powi(earlier as i32));
         }
         self.predicates.push(Predicate { expr, relations, selectivity, sides });
     }

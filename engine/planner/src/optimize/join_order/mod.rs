@@ -9,6 +9,7 @@ mod canonical;
 mod gather;
 mod graph;
 mod price;
+mod reduce;
 mod search;
 
 use oribi_functions::Context;
@@ -46,6 +47,7 @@ impl Orderer<'_, '_> {
             let mut search = Search::new(&graph, self.settings.runtime_filters);
             let best = if self.settings.join_reordering { search.cheapest() } else { search.as_written(&written) };
             let candidates = search.candidates;
+            graph.reduce(self.estimator);
             *plan = assemble::assemble(graph, &candidates, best);
             return Ok(());
         }

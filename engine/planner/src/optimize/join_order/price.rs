@@ -15,6 +15,9 @@ const FILTER_LEAK: f64 = 0.1;
 /// Estimates of anti joins stay away from zero, since nobody asks for what cannot be there.
 const LEAST_UNMATCHED: f64 = 0.1;
 
+/// A pair that a condition must check costs as much as this many that are only given.
+const CHECKED_PAIR: f64 = 3.0;
+
 /// One way to join a set of relations.
 pub struct Candidate {
     pub relations: Relations,
@@ -47,6 +50,8 @@ pub struct Edge<'a> {
     /// Before and after the predicates that are applied above an attached relation's join.
     pub joined_rows: f64,
     pub rows: f64,
+    /// The pairs of rows that are put together, if only for a condition to reject.
+    pairs: f64,
 }
 
 pub struct Price {
@@ -149,7 +154,7 @@ impl Graph {
         let rows = clamped(above.fold(joined_rows, |rows, predicate| rows * predicate.selectivity));
         let hashes_test = matches!(attachment.kind, JoinKind::Mark { .. }) && attachment.conditions.is_empty();
         let keyed = !attachment.keys.is_empty() || hashes_test;
-        Some(Edge { attachment: Some((attachment, attached.relations)), keyed, connected: true, joined_rows, rows })
+        Some(Edge { attachment: Some((attachment, attached.relations)), keyed, connected: true, joined_rows, rows, pairs: joined_rows })
     }
 
     fn inner_edge(&self, a: &Candidate, b: &Candidate) -> Edge<'_> {
@@ -166,14 +171,17 @@ impl Graph {
             rows *= crossing.fold(1.0, |most: f64, (_, correction)| most.max(*correction));
         }
         let (mut keyed, mut connected) = (keys > 0, keys > 0);
+        let mut passing = 1.0;
         for predicate in self.predicates.iter().filter(|predicate| predicate.applies(a, b)) {
             let is_key = predicate.is_key(a, b);
+            passing *= if is_key { 1.0 } else { predicate.selectivity.max(f64::EPSILON) };
             // Further keys between the same rows mostly repeat what the first has said.
             rows *= if is_key && keyed { predicate.selectivity.powf(0.25) } else { predicate.selectivity };
             keyed |= is_key;
             connected = true;
         }
-        Edge { attachment: None, keyed, connected, joined_rows: clamped(rows), rows: clamped(rows) }
+        let pairs = clamped(if passing < 1.0 { CHECKED_PAIR * rows / passing } else { rows });
+        Edge { attachment: None, keyed, connected, joined_rows: clamped(rows), rows: clamped(rows), pairs }
     }
 
     pub fn price(&self, edge: &Edge, probe: &Candidate, build: &Candidate, with_filters: bool) -> Option<Price> {
@@ -208,7 +216,7 @@ impl Graph {
                 }
             }
         }
-        let own = cost::join(&kind, edge.keyed, probe.rows * probing, build.rows, build.width, edge.joined_rows);
+        let own = cost::join(&kind, edge.keyed, probe.rows * probing, build.rows, build.width, edge.pairs);
         Some(Price { cost: probe.cost - saved - unopened + build.cost + own.probe + own.build, own, filtered, pruned })
     }
 }

@@ -10,6 +10,10 @@ use crate::plan::{ColumnSet, Join, JoinKind, Node, Plan};
 
 impl Pusher<'_> {
     pub(super) fn push_join(self, mut join: Join, mut above: Vec<Expr>, required: &ColumnSet) -> Plan {
+        // The plan is right as it stands, and the interrupt is raised after this pass.
+        if self.optimizer.context.check_interrupt().is_err() {
+            return Plan::from(Node::Join(join)).filter(above);
+        }
         join.conditions = join.conditions.into_iter().flat_map(into_conjuncts).collect();
         let mut join = match join_kind::simplify(join, &mut above, required) {
             Simplified::Join(join) => join,
@@ -17,7 +21,9 @@ impl Pusher<'_> {
         };
         let (left, right) = (join.left.column_set(), join.right.column_set());
         if join.kind == JoinKind::Inner {
-            add_new(&mut join.conditions, std::mem::take(&mut above));
+            // Only the join's own few conditions are searched, or a long `FROM` list would take cubic time.
+            above.retain(|predicate| !join.conditions.contains(predicate));
+            join.conditions.append(&mut above);
             above = extract(&mut join.conditions, Expr::is_volatile);
         }
         let movable = |predicates: &mut Vec<Expr>, side: &ColumnSet| {

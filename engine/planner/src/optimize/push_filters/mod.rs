@@ -12,6 +12,7 @@
 mod implied;
 mod join;
 mod join_kind;
+mod unnest;
 
 use oribi_functions::{Column, Expr, ExprKind};
 use oribi_types::Result;
@@ -58,6 +59,7 @@ impl Pusher<'_> {
             let own = plan.column_set();
             held.extend(extract(&mut predicates, |predicate| !own.covers(predicate)));
         }
+        unnest::sink(&mut plan, &predicates);
         match plan.node {
             Node::Filter { input, predicates: own } => {
                 let mut own: Vec<_> = own.into_iter().flat_map(into_conjuncts).collect();
