@@ -106,7 +106,12 @@ impl Observations for Shop {
     fn column(&self, table: &Table, index: usize) -> Option<Observation> {
         let value = |day: i64| Value::Int(if index == 0 { day } else { day / 400 });
         let sample = || from_values(&table.columns[index].ty, &(1..=40_000).step_by(10).map(value).collect::<Vec<_>>());
-        (table.name == "calendar").then(|| Observation { distinct: [39_200, 100][index], run: 1.0, sample: sample(), part: None })
+        (table.name == "calendar").then(|| Observation {
+            distinct: [39_200, 100][index],
+            run: 1.0,
+            sample: sample(),
+            part: None,
+        })
     }
 
     fn keys(&self, _: &Table, _: &[usize]) -> Option<KeySample> {

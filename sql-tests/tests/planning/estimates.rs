@@ -16,7 +16,9 @@ const SHUFFLES: u64 = 3;
 const COST_TOLERANCE: f64 = 0.05;
 
 pub fn trials() -> Vec<Trial> {
-    let shuffled = |name| trial(format!("planning/shuffled_from/{name}"), move || from_lists_have_no_order(workload::named(name)?));
+    let shuffled = |name| {
+        trial(format!("planning/shuffled_from/{name}"), move || from_lists_have_no_order(workload::named(name)?))
+    };
     vec![trial("planning/joins_are_estimated", joins_are_estimated), shuffled("tpch"), shuffled("tpcds")]
 }
 
@@ -36,7 +38,8 @@ fn from_lists_have_no_order(workload: &Workload) -> Result<()> {
     let token = Regex::new(r#"--.*|'[^']*'|"[^"]*"|[\w.]+|[<>=!|:]+|\S"#)?;
     let (mut changed, mut differing) = (0, Vec::new());
     for query in &queries {
-        let tokens = token.find_iter(&query.sql).map(|token| token.as_str()).filter(|it| !it.starts_with("--")).collect_vec();
+        let tokens =
+            token.find_iter(&query.sql).map(|token| token.as_str()).filter(|it| !it.starts_with("--")).collect_vec();
         let (order, cost) = shape(&client, &query.sql)?;
         for seed in 0..SHUFFLES {
             let sql = shuffled(&mut tokens.iter().copied(), &mut StdRng::seed_from_u64(seed));
@@ -47,7 +50,10 @@ fn from_lists_have_no_order(workload: &Workload) -> Result<()> {
             }
         }
     }
-    ensure!(changed > queries.len() && differing.is_empty(), "of {changed} shuffled queries, {differing:?} have other plans");
+    ensure!(
+        changed > queries.len() && differing.is_empty(),
+        "of {changed} shuffled queries, {differing:?} have other plans"
+    );
     server.finish()
 }
 

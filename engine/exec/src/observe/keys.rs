@@ -30,7 +30,8 @@ impl Finding for KeySample {
         if columns.iter().any(|cached| cached.blocks.is_empty()) {
             return Ok(None);
         }
-        let each = columns.iter().map(|cached| cached.blocks.iter().flat_map(|block| batches(block, &cached.column.ty)));
+        let each =
+            columns.iter().map(|cached| cached.blocks.iter().flat_map(|block| batches(block, &cached.column.ty)));
         let mut each: Vec<_> = each.collect();
         let (mut counts, mut limit, mut rows) = (BTreeMap::<u64, u64>::new(), u64::MAX, 0);
         while let Some(batch) = each.iter_mut().map(Iterator::next).collect::<Option<Result<Vec<_>>>>() {

@@ -86,13 +86,21 @@ impl Observer {
     /// What is known so far, after a look if one is due and is quick.
     fn find<T: Finding>(&self, findings: &Findings<T>, table: &Table, indexes: &[usize]) -> Option<T> {
         let TableData::Files(files) = &table.data else { return None };
-        let key = (Arc::as_ptr(files).addr(), indexes.iter().map(|index| ColumnKey::new(&table.columns[*index], &[])).collect());
+        let key = (
+            Arc::as_ptr(files).addr(),
+            indexes.iter().map(|index| ColumnKey::new(&table.columns[*index], &[])).collect(),
+        );
         let unknown = Known { found: None, rows: 0, is_whole: false, cache_bytes: None, is_looking: false };
         let unknown = || Ok::<_, ()>((Arc::new(Mutex::new(unknown)), Arc::downgrade(files)));
         let (known, _) = findings.get_or_insert_with(&key, unknown).ok()?;
         if known.lock().begins_look(self.resources.cache.bytes()) {
             let columns = indexes.iter().map(|index| (*index, table.columns[*index].clone())).collect();
-            self.look(Subject { resources: self.resources.clone(), files: files.clone(), columns, known: known.clone() });
+            self.look(Subject {
+                resources: self.resources.clone(),
+                files: files.clone(),
+                columns,
+                known: known.clone(),
+            });
         }
         known.lock().found.clone()
     }
@@ -152,7 +160,9 @@ impl<T: Finding> Subject<T> {
         for (number, file) in self.files.files.iter().enumerate().filter(|_| !is_partition_key(column)) {
             let before = cached.rows;
             for row_group in 0..self.resources.footers.peek(file).map_or(0, |it| it.metadata.num_row_groups()) {
-                if let Some(block) = self.resources.cache.peek(&BlockKey { file: file.clone(), row_group, column: key.clone() }) {
+                if let Some(block) =
+                    self.resources.cache.peek(&BlockKey { file: file.clone(), row_group, column: key.clone() })
+                {
                     cached.rows += cached.blocks.push_mut(block.into()).len() as u64;
                     cached.places.push((number, row_group));
                 }

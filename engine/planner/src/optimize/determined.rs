@@ -53,12 +53,15 @@ impl Prover<'_> {
                 self.fixes_input(&aggregate.input, &aggregate.groups, known)
                     || aggregate.groups.iter().all(|(id, _)| known.contains(*id))
             }
-            Node::Sort { input, .. } | Node::Limit { input, .. } | Node::With { body: input, .. } => self.fixes_row(input, known),
+            Node::Sort { input, .. } | Node::Limit { input, .. } | Node::With { body: input, .. } => {
+                self.fixes_row(input, known)
+            }
             Node::Window(window) => self.fixes_row(&window.input, known),
             Node::Join(join) => self.fixes_pair(join, known),
             _ => false,
         };
-        let is_assumed = |(node, keys): (&Plan, &[Expr])| std::ptr::eq(node, plan) && keys.iter().all(|key| known.covers(key));
+        let is_assumed =
+            |(node, keys): (&Plan, &[Expr])| std::ptr::eq(node, plan) && keys.iter().all(|key| known.covers(key));
         let is_fixed = is_fixed || self.grouped.is_some_and(is_assumed);
         if is_fixed {
             known.extend(plan.columns().iter().map(|column| column.id));
@@ -95,7 +98,9 @@ impl Prover<'_> {
             }
             JoinKind::Left => outer(&join.left, &join.right, known),
             JoinKind::Right => outer(&join.right, &join.left, known),
-            JoinKind::Semi | JoinKind::Anti | JoinKind::Single | JoinKind::Mark { .. } => self.fixes_row(&join.left, known),
+            JoinKind::Semi | JoinKind::Anti | JoinKind::Single | JoinKind::Mark { .. } => {
+                self.fixes_row(&join.left, known)
+            }
             JoinKind::RightSemi | JoinKind::RightAnti => self.fixes_row(&join.right, known),
             JoinKind::Full => false,
         }

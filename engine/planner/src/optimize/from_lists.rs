@@ -53,5 +53,9 @@ fn is_product(plan: &Plan) -> bool {
 }
 
 fn gather<'a>(plan: &'a mut Plan, items: &mut Vec<&'a mut Plan>) {
-    if is_product(plan) { plan.inputs_mut().into_iter().for_each(|input| gather(input, items)) } else { items.push(plan) }
+    if is_product(plan) {
+        plan.inputs_mut().into_iter().for_each(|input| gather(input, items))
+    } else {
+        items.push(plan)
+    }
 }

@@ -25,7 +25,9 @@ impl ColumnSet {
 
     pub fn iter(&self) -> impl Iterator<Item = ColumnId> {
         let words = self.0.iter().zip((0..).step_by(64)).filter(|(bits, _)| **bits != 0);
-        words.flat_map(|(bits, first)| (0..64).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| ColumnId(first + bit)))
+        words.flat_map(|(bits, first)| {
+            (0..64).filter(move |bit| bits >> bit & 1 == 1).map(move |bit| ColumnId(first + bit))
+        })
     }
 
     pub fn intersects(&self, other: &ColumnSet) -> bool {

@@ -94,7 +94,9 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
     let final_groups = estimator.groups(final_keys(), plan.rows);
     let grouping = cost::grouping(plan.rows, final_groups, final_keys(), calls());
     let mut cost_above = grouping;
-    let is_needless = |grouped: Option<(&Plan, &[Expr])>| is_needless(aggregate, &Prover { observations: optimizer.observations, grouped });
+    let is_needless = |grouped: Option<(&Plan, &[Expr])>| {
+        is_needless(aggregate, &Prover { observations: optimizer.observations, grouped })
+    };
     if is_needless(None) {
         return None;
     }
@@ -139,7 +141,8 @@ fn best_place(aggregate: &Aggregate, optimizer: &Optimizer) -> Option<Place> {
             }
         }
         let keys: Vec<_> = plan.columns().iter().filter(|it| read.contains(it.id)).map(|it| it.expr()).collect();
-        let is_keyed = matches!(plan.node, Node::Scan(_)) && keys.iter().any(|key| estimator.facts(key, plan.rows).is_key());
+        let is_keyed =
+            matches!(plan.node, Node::Scan(_)) && keys.iter().any(|key| estimator.facts(key, plan.rows).is_key());
         if is_keyed || aggregate.input.rows < plan.rows * LEAST_JOINED {
             continue;
         }

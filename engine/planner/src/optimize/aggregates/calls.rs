@@ -7,7 +7,7 @@
 //! `count(a)` is `count(*)` only where `a` is never NULL. PostgreSQL's `avg` of exact numbers is this
 //! very division, so its scale is kept. Its variance of them is likewise a function of a count and two sums.
 
-use oribi_functions::{Context, Arithmetic, ColumnId, Expr, ExprKind};
+use oribi_functions::{Arithmetic, ColumnId, Context, Expr, ExprKind};
 use oribi_types::{Result, Type};
 
 use super::quotient::ExactQuotient;
@@ -26,7 +26,8 @@ pub(in crate::optimize) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> 
 }
 
 fn simplify(aggregate: &mut Aggregate, ids: &mut Ids, context: &dyn Context) -> Result<Results> {
-    let mut calls = Calls { kept: Vec::new(), input: &aggregate.input, ids, fixed_scale: context.assumes_fixed_scale() };
+    let mut calls =
+        Calls { kept: Vec::new(), input: &aggregate.input, ids, fixed_scale: context.assumes_fixed_scale() };
     let mut results = Vec::new();
     for (id, original) in std::mem::take(&mut aggregate.calls) {
         context.check_interrupt()?;

@@ -56,7 +56,14 @@ pub fn key_domains(keys: &[(Facts, f64)]) -> Vec<KeyDomain> {
         let present = key.distinct_in(*rows);
         let size = keys.iter().fold(key.domain, |size, (other, _)| size.min(bound(key, present, other)));
         let size = (size * key.share).max(1.0);
-        KeyDomain { size, present: present.min(size), non_null: key.non_null, table_rows: key.source.unfiltered_rows, share: key.share, origin: key.origin }
+        KeyDomain {
+            size,
+            present: present.min(size),
+            non_null: key.non_null,
+            table_rows: key.source.unfiltered_rows,
+            share: key.share,
+            origin: key.origin,
+        }
     });
     each.collect()
 }

@@ -172,7 +172,7 @@ impl<'a> Estimator<'a> {
                     // A function may give one value for many.
                     (ExprKind::Call(..), _) => Facts { range: None, origin: None, basis: Basis::Guessed, ..facts },
                     _ if widened(expr).is_some() => Facts { range: None, ..facts },
-_ => Facts { range: None, origin: None, ..facts },
+                    _ => Facts { range: None, origin: None, ..facts },
                 }
             }
             _ => Facts { is_total: children.iter().any(|child| self.facts(child, rows).is_total), ..unknown },
@@ -228,8 +228,10 @@ _ => Facts { range: None, origin: None, ..facts },
                     let total = Facts { is_total: true, ..Facts::guessed(source) };
                     // Groups are taken to have from one row to twice their average, but for a few.
                     let most = (2.0 * input_rows / rows - 1.0).max(1.0);
-                    let count = Facts { range: Some((1.0, most)), domain: most.max(ODD_GROUPS), distinct: most, ..total };
-                    let counts_rows = call.function.name() == "count" && call.arguments.is_empty() && call.filter.is_none();
+                    let count =
+                        Facts { range: Some((1.0, most)), domain: most.max(ODD_GROUPS), distinct: most, ..total };
+                    let counts_rows =
+                        call.function.name() == "count" && call.arguments.is_empty() && call.filter.is_none();
                     self.record(*id, if counts_rows { count } else { total });
                 }
                 rows
@@ -266,14 +268,18 @@ _ => Facts { range: None, origin: None, ..facts },
             }
             Node::Union { inputs, columns } => {
                 let rows = inputs.iter().map(|branch| branch.plan.rows).sum();
-                let (own, largest) = (self.new_source(rows), inputs.iter().max_by(|a, b| a.plan.rows.total_cmp(&b.plan.rows)));
+                let (own, largest) =
+                    (self.new_source(rows), inputs.iter().max_by(|a, b| a.plan.rows.total_cmp(&b.plan.rows)));
                 for (position, column) in columns.iter().enumerate() {
                     let each = || inputs.iter().filter_map(|branch| self.column(branch.columns[position]).copied());
                     let facts = each().max_by(|a, b| a.distinct.total_cmp(&b.distinct)).unwrap_or(Facts::guessed(own));
                     let facts = if facts.domain <= 1.0 { facts.counted(inputs.len() as f64) } else { facts };
                     // Columns that come from one table in the largest branch are taken to do so in the others.
-                    let id = largest.and_then(|branch| self.column(branch.columns[position])).map_or(own.id, |it| it.source.id);
-                    let source = Source { id, rows: each().map(|it| it.source.rows).sum::<f64>().max(1.0).min(rows), ..own };
+                    let id = largest
+                        .and_then(|branch| self.column(branch.columns[position]))
+                        .map_or(own.id, |it| it.source.id);
+                    let source =
+                        Source { id, rows: each().map(|it| it.source.rows).sum::<f64>().max(1.0).min(rows), ..own };
                     self.record(column.id, Facts { source, origin: None, ..facts });
                 }
                 rows

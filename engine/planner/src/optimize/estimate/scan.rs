@@ -27,7 +27,8 @@ impl Estimator<'_> {
         let each: Vec<_> = each.map(|((_, guess), rows)| rows.as_ref().map_or(*guess, |it| it.share(*guess))).collect();
         let together = survivors.into_iter().reduce(|a, b| a?.and(&b?)).flatten();
         let selectivity = together.map_or_else(|| backed_off(each.clone()), |it| it.share(each.iter().product()));
-        let source = Source { rows: clamped(total * selectivity), focus: each.iter().copied().fold(1.0, f64::min), ..source };
+        let source =
+            Source { rows: clamped(total * selectivity), focus: each.iter().copied().fold(1.0, f64::min), ..source };
         let groups: Vec<_> = groups.into_iter().map(|(filters, _)| filters).zip(each).collect();
         self.apply_filters(scan, &groups, source);
 
@@ -66,7 +67,8 @@ impl Estimator<'_> {
             self.record(column.id, facts);
         }
         if observed.iter().filter(|(id, ..)| filtered.contains(*id)).count() < stored.len() {
-            observed = stored.into_iter().map(|(column, values)| (column.id, from_values(&column.ty, values), None)).collect();
+            observed =
+                stored.into_iter().map(|(column, values)| (column.id, from_values(&column.ty, values), None)).collect();
         }
         let draw = |size, part| Draw { scan: source.id, part, size, table_rows: scan.table.rows() };
         observed.into_iter().map(|(id, values, part)| (id, Sample { draw: draw(values.len(), part), values })).collect()
@@ -75,7 +77,11 @@ impl Estimator<'_> {
     /// Records what is left of each column after the `groups` of filters, each with its selectivity, which leave `source`.
     fn apply_filters(&mut self, scan: &Scan, groups: &[(Vec<&Expr>, f64)], source: Source) {
         let run = |filter: &Expr| {
-            filter.columns().into_iter().map(|id| self.column(id).map_or(1.0, |it| it.runs.length)).fold(f64::MAX, f64::min)
+            filter
+                .columns()
+                .into_iter()
+                .map(|id| self.column(id).map_or(1.0, |it| it.runs.length))
+                .fold(f64::MAX, f64::min)
         };
         let runs: Vec<_> = groups.iter().map(|(filters, _)| run(filters[0])).collect();
         for id in scan.columns.iter().map(|scanned| scanned.column.id) {

@@ -98,8 +98,10 @@ impl Estimator<'_> {
                 match comparison {
                     Comparison::Equal | Comparison::NotDistinct => equal(),
                     Comparison::NotEqual | Comparison::Distinct => (1.0 - equal()).max(UNKNOWN_EQUALITY),
-                    _ if right.as_literal().is_none() && (facts(left).is_total || facts(right).is_total) => BEYOND_TOTAL,
-_ if right.as_literal().is_none() => 0.5,
+                    _ if right.as_literal().is_none() && (facts(left).is_total || facts(right).is_total) => {
+                        BEYOND_TOTAL
+                    }
+                    _ if right.as_literal().is_none() => 0.5,
                     Comparison::Greater | Comparison::GreaterOrEqual if facts(left).is_total => {
                         let is_low = right.as_number().is_some_and(|bound| bound <= Numeric::from(1_i64));
                         if is_low { 1.0 - OUTLIERS } else { OUTLIERS }

@@ -154,7 +154,14 @@ impl Graph {
         let rows = clamped(above.fold(joined_rows, |rows, predicate| rows * predicate.selectivity));
         let hashes_test = matches!(attachment.kind, JoinKind::Mark { .. }) && attachment.conditions.is_empty();
         let keyed = !attachment.keys.is_empty() || hashes_test;
-        Some(Edge { attachment: Some((attachment, attached.relations)), keyed, connected: true, joined_rows, rows, pairs: joined_rows })
+        Some(Edge {
+            attachment: Some((attachment, attached.relations)),
+            keyed,
+            connected: true,
+            joined_rows,
+            rows,
+            pairs: joined_rows,
+        })
     }
 
     fn inner_edge(&self, a: &Candidate, b: &Candidate) -> Edge<'_> {

@@ -71,10 +71,14 @@ impl Graph {
         for &index in &order[1..] {
             let relation = &self.relations[index];
             let is_lookup = |key: &Member| {
-                key.relations == single(index) && key.domain.present >= NEARLY_UNIQUE * relation.plan.rows * relation.joining_share
+                key.relations == single(index)
+                    && key.domain.present >= NEARLY_UNIQUE * relation.plan.rows * relation.joining_share
             };
             let partners = links.iter().filter(|(key, _)| is_lookup(key)).flat_map(|(_, others)| others);
-            let runs = partners.filter(|it| is_within(it.relations, done)).map(|it| estimator.facts(&it.expr, 1.0).runs).next();
+            let runs = partners
+                .filter(|it| is_within(it.relations, done))
+                .map(|it| estimator.facts(&it.expr, 1.0).runs)
+                .next();
             for column in relation.columns.iter() {
                 if let Some(mut facts) = estimator.column(column).copied() {
                     facts.runs = runs.unwrap_or(Runs::NONE);

@@ -32,7 +32,10 @@ pub(super) fn sink(plan: &mut Plan, predicates: &[Expr]) {
     let arguments: Vec<_> = nest.iter().flat_map(|unnest| unnest.exprs()).collect();
     let (sides, all) = ([join.left.column_set(), join.right.column_set()], plan.column_set());
     let links = |other: &ColumnSet, own: &ColumnSet| {
-        predicates.iter().filter_map(|predicate| as_key(predicate, other)).any(|(key, ..)| own.is_read_by(key) && own.covers(key))
+        predicates
+            .iter()
+            .filter_map(|predicate| as_key(predicate, other))
+            .any(|(key, ..)| own.is_read_by(key) && own.covers(key))
     };
     let is_apart = |other: usize| arguments.iter().all(|it| !sides[other].is_read_by(it) && !it.is_volatile());
     let is_linked = |other: usize| links(&sides[other], &all) && !links(&sides[other], &sides[1 - other]);
