@@ -5,9 +5,9 @@
 
 use std::collections::HashSet;
 
-use oribi_types::{Result, Value, bail};
+use oribi_types::{Result, Type, Value, bail};
 
-use crate::{Change, Delta, Oid, PartId, Snapshot};
+use crate::{Change, Delta, Managed, Oid, Part, PartId, PartRows, Snapshot, Unique};
 
 /// Something that a transaction relied on beyond what it changed: that nobody else adds rows to a table.
 #[derive(Clone, Debug)]
@@ -49,10 +49,35 @@ impl Snapshot {
                 _ => {}
             }
         }
-        if premises.iter().any(|premise| premise.parts(base) != premise.parts(self)) {
+        let added_to: HashSet<_> = delta
+            .changes
+            .iter()
+            .filter_map(|change| if let Change::AddParts { table, .. } = change { Some(*table) } else { None })
+            .collect();
+        if premises.iter().any(|premise| premise.parts(base) != premise.parts(self))
+            || added_to.into_iter().any(|table| self.may_share_a_key(base, &next, table))
+        {
             bail!(SerializationFailure, "could not serialize access due to concurrent update");
         }
         Ok(next)
+    }
+
+    /// Whether a row that `next` adds could have the key of one that was added since `base`.
+    fn may_share_a_key(&self, base: &Snapshot, next: &Snapshot, oid: Oid) -> bool {
+        let Some(table) = next.object(oid).and_then(|object| object.as_managed()) else { return false };
+        table.uniques.iter().any(|unique| {
+            let theirs = keys(table, unique, self.parts_since(base, oid));
+            let ours = keys(table, unique, next.parts_since(self, oid));
+            match (theirs, ours) {
+                (Some(theirs), Some(ours)) => !theirs.is_disjoint(&ours),
+                (Some(known), None) | (None, Some(known)) => !known.is_empty(),
+                (None, None) => true,
+            }
+        })
+    }
+
+    fn parts_since(&self, older: &Snapshot, table: Oid) -> impl Iterator<Item = &Part> {
+        self.parts(table).map(|part| &**part).filter(move |part| !older.has_part(table, part.id))
     }
 
     fn require_unchanged(&self, base: &Snapshot, oid: Oid) -> Result<()> {
@@ -70,4 +95,23 @@ impl Snapshot {
             None => Ok(()),
         }
     }
+}
+
+/// The keys without a NULL of the rows of some parts. `None` if they cannot be compared here, for being in a file or
+/// of a type whose equal values can be stored differently.
+fn keys<'a>(table: &Managed, unique: &Unique, parts: impl Iterator<Item = &'a Part>) -> Option<HashSet<Vec<&'a Value>>> {
+    let (columns, slots) = (table.positions(&unique.columns), table.column_slots());
+    let is_plain = |ty: &Type| ty.orders_as_integer() || matches!(ty, Type::Text | Type::Varchar(_) | Type::Uuid);
+    let are_plain = columns.iter().all(|&column| is_plain(&table.columns[column].ty));
+    let key = |row: &'a Vec<Value>| {
+        columns.iter().map(|&column| row.get(slots[column]).filter(|value| **value != Value::Null)).collect::<Option<_>>()
+    };
+    let mut keys = HashSet::new();
+    for part in parts {
+        match &part.rows {
+            PartRows::Inline(rows) if are_plain => keys.extend(rows.iter().filter_map(key)),
+            _ => return None,
+        }
+    }
+    Some(keys)
 }

@@ -13,13 +13,16 @@ const SET_UP: &str = "DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s;
     CREATE TABLE s.t (a int, b int); INSERT INTO s.t VALUES (1, 1); INSERT INTO s.t VALUES (2, NULL);
     CREATE TABLE s.p PARTITIONED BY (k) AS SELECT 1 AS v, 1 AS k; CREATE TABLE s.empty (a int);
     CREATE TABLE s.keyed (k int PRIMARY KEY, v int); INSERT INTO s.keyed VALUES (1, 1);
+    CREATE TABLE s.scaled (n numeric UNIQUE);
     CREATE VIEW s.joined AS SELECT FROM s.t, s.p;
     DROP ROLE IF EXISTS r; CREATE ROLE r";
 
 /// Each pair is tried both ways round.
-const CONFLICTING: [(&str, &str); 16] = [
+const CONFLICTING: [(&str, &str); 18] = [
     ("INSERT INTO keyed VALUES (2)", "INSERT INTO keyed VALUES (2)"),
     ("INSERT INTO keyed VALUES (2)", "UPDATE keyed SET k = 2"),
+    ("INSERT INTO keyed VALUES (2)", "INSERT INTO keyed SELECT generate_series(2, 2000)"),
+    ("INSERT INTO scaled VALUES (1.0)", "INSERT INTO scaled VALUES (1.00)"),
     ("INSERT INTO t VALUES (1, 1)", "ALTER TABLE t ADD UNIQUE (a)"),
     ("UPDATE t SET b = 2 WHERE a = 1", "UPDATE t SET b = 3 WHERE a = 1"),
     ("UPDATE t SET b = 2 WHERE a = 1", "DELETE FROM t WHERE a = 1"),
@@ -36,8 +39,10 @@ const CONFLICTING: [(&str, &str); 16] = [
     ("ALTER TABLE t OWNER TO r", "DROP ROLE r"),
 ];
 
-const COMPATIBLE: [(&str, &str); 7] = [
+const COMPATIBLE: [(&str, &str); 9] = [
     ("DROP TABLE t CASCADE", "DROP TABLE p CASCADE"),
+    ("INSERT INTO keyed VALUES (2)", "INSERT INTO keyed VALUES (3)"),
+    ("INSERT INTO keyed SELECT generate_series(2, 2000)", "DELETE FROM keyed"),
     ("INSERT INTO t VALUES (3, 3)", "INSERT INTO t VALUES (4, 4)"),
     ("INSERT INTO t SELECT generate_series(1, 1000) FROM generate_series(1, 5)", "UPDATE t SET b = 0"),
     ("UPDATE t SET b = 2 WHERE a = 1", "DELETE FROM t WHERE a = 2"),

@@ -2,14 +2,14 @@
 //!
 //! There is no index. Once a statement has added its rows, a query looks among all the table's rows for the keys that
 //! it added; runtime filters keep that to the row groups that could hold them. The commit then fails if another
-//! transaction has meanwhile changed the table's rows.
+//! transaction may meanwhile have added one of them.
 
 use std::sync::Arc;
 
 use oribi_functions::system::quote_identifier;
 use oribi_planner::bind::{self, Catalog, Relation, RelationKind, SqlFunction};
 use oribi_planner::sql::{QualifiedName, parse_query};
-use oribi_snapshot::{Oid, Part, Premise, Privilege, Table, Unique};
+use oribi_snapshot::{Oid, Part, Privilege, Table, Unique};
 use oribi_types::column::value_at;
 use oribi_types::{Error, Result, error, text};
 
@@ -31,7 +31,6 @@ pub async fn require_unique(
     if uniques.is_empty() {
         return Ok(());
     }
-    job.transaction.rely_on(Premise { table, partitions: None });
     let snapshot = job.names().snapshot;
     let found = snapshot.object(table).and_then(|object| Some((object, object.as_managed()?)));
     let (object, managed) = found.ok_or_else(|| Error::internal("a key on what is not a managed table"))?;
