@@ -1,9 +1,11 @@
-//! `INSERT ... ON CONFLICT`, as an outer join from the proposed rows to the table on one of its keys.
+//! `INSERT ... ON CONFLICT`, as an outer join from the proposed rows to the table on its keys.
+
+use std::slice;
 
 use itertools::Itertools;
 use oribi_functions::{Comparison, Expr};
 use oribi_snapshot::Unique;
-use oribi_types::{Error, Result, bail, error};
+use oribi_types::{Result, bail, error};
 
 use super::{Effect, WriteBinder, column_positions};
 use crate::bind::deferred::join;
@@ -20,24 +22,14 @@ impl WriteBinder<'_> {
         mut values: Vec<Expr>,
         clause: &OnConflict,
     ) -> Result<Effect> {
-        let Some(unique) = self.arbiter(&clause.arbiter)? else { return Ok(self.insert(binder, plan, values)) };
-        let key = self.table.positions(&unique.columns);
-        let mut plan = self.settled(binder, plan, &mut values)?;
+        let uniques = self.arbiters(&clause.arbiter)?;
+        let Some(unique) = uniques.first() else { return Ok(self.insert(binder, plan, values)) };
+        let plan = self.settled(binder, plan, &mut values)?;
         if clause.assignments.is_empty() {
-            plan = first_of_each(binder, plan, key.iter().map(|&index| values[index].clone()).collect())?;
-        }
-        let old = self.scan(binder)?;
-        let equal = |&index: &usize| {
-            let sides = [&old.attributes[index].expr, &values[index]];
-            binder.operator("=", sides.map(|expr| Operand { expr: expr.clone(), at: 1 }).into(), 1)
-        };
-        let conditions = key.iter().map(equal).collect::<Result<_>>()?;
-        let is_new = predicate::is_null(old.attributes[self.columns.len()].expr.clone());
-        let mut rows = Rows { plan: join(JoinKind::Right, old.plan, plan, conditions, false), ..old };
-        if clause.assignments.is_empty() {
-            let rows = Rows { plan: binder.keep(rows.plan, is_new)?, attributes: Vec::new() };
+            let rows = Rows { plan: self.without_conflicts(binder, plan, &values, uniques)?, attributes: Vec::new() };
             return Ok(Effect { rows, adds: None, values: Some(values) });
         }
+        let (mut rows, is_new) = self.with_old_rows(binder, plan, &values, unique)?;
         let named = self.columns.iter().zip(&values).map(|(column, value)| Attribute::new(&column.name, value.clone()));
         binder.level().ranges.push(Range::new("excluded", named.collect()));
         if let Some(filter) = &clause.filter {
@@ -50,39 +42,71 @@ impl WriteBinder<'_> {
         Ok(Effect { rows, adds: None, values: Some(values.into_iter().zip(updated).map(choose).collect()) })
     }
 
-    /// The key on which rows conflict, if the table has any.
-    fn arbiter(&self, arbiter: &Arbiter) -> Result<Option<&Unique>> {
+    /// Joins each proposed row to the table's row with its key, and gives the test for having none.
+    fn with_old_rows(&self, binder: &mut Binder, plan: Plan, values: &[Expr], unique: &Unique) -> Result<(Rows, Expr)> {
+        let old = self.scan(binder)?;
+        let equal = |index: usize| {
+            let sides = [&old.attributes[index].expr, &values[index]];
+            binder.operator("=", sides.map(|expr| Operand { expr: expr.clone(), at: 1 }).into(), 1)
+        };
+        let conditions = self.table.positions(&unique.columns).into_iter().map(equal).collect::<Result<_>>()?;
+        let is_new = predicate::is_null(old.attributes[self.columns.len()].expr.clone());
+        Ok((Rows { plan: join(JoinKind::Right, old.plan, plan, conditions, false), ..old }, is_new))
+    }
+
+    /// Leaves out the rows that have a key of the table's, or of an earlier row that is sure to be added.
+    ///
+    /// If the rest have no key in common, they are those that adding one at a time would leave. With one key they
+    /// never have; with several, the statement then fails as a plain `INSERT` would.
+    fn without_conflicts(&self, binder: &mut Binder, plan: Plan, values: &[Expr], uniques: &[Unique]) -> Result<Plan> {
+        let (mut plan, place) = binder.numbered(plan, "row_number", Vec::new(), Vec::new())?;
+        let (mut keys, depth) = (Vec::new(), binder.scope.levels.len());
+        for unique in uniques {
+            // Each scan opens a level, and `RETURNING` needs one.
+            binder.scope.levels.truncate(depth);
+            let (rows, is_new) = self.with_old_rows(binder, plan, values, unique)?;
+            plan = binder.keep(rows.plan, is_new)?;
+            keys.push(self.table.positions(&unique.columns).into_iter().map(|index| values[index].clone()).collect());
+        }
+        let (plan, is_sure) = leads(binder, plan, &keys, &place)?;
+        let (plan, is_kept) =
+            if keys.len() > 1 { leads(binder, plan, &keys, &predicate::not(is_sure))? } else { (plan, is_sure) };
+        binder.keep(plan, is_kept)
+    }
+
+    /// The keys on which rows conflict.
+    fn arbiters(&self, arbiter: &Arbiter) -> Result<&[Unique]> {
         let (table, uniques) = (&self.target.object.name, &self.table.uniques);
         match arbiter {
-            Arbiter::Any if uniques.len() > 1 => {
-                let error = Error::unsupported("ON CONFLICT without columns, on a table with several keys,");
-                Err(error.with_hint("Name the columns of one key."))
-            }
-            Arbiter::Any => Ok(uniques.first()),
+            Arbiter::Any => Ok(uniques),
             Arbiter::Constraint(name) => match uniques.iter().find(|unique| unique.name == *name) {
                 None if self.table.has_constraint(name) => {
                     bail!(WrongObjectType, "constraint in ON CONFLICT clause has no associated index")
                 }
                 None => bail!(UndefinedObject, "constraint \"{name}\" for table \"{table}\" does not exist"),
-                found => Ok(found),
+                Some(found) => Ok(slice::from_ref(found)),
             },
             Arbiter::Columns(names) => {
                 let named = column_positions(table, &self.columns, names)?.into_iter().sorted();
                 let fits =
                     |unique: &&Unique| self.table.positions(&unique.columns).into_iter().sorted().eq(named.clone());
                 let message = "there is no unique or exclusion constraint matching the ON CONFLICT specification";
-                uniques.iter().find(fits).map(Some).ok_or_else(|| error!(InvalidColumnReference, "{message}"))
+                uniques.iter().find(fits).map(slice::from_ref).ok_or_else(|| error!(InvalidColumnReference, "{message}"))
             }
         }
     }
 }
 
-/// Leaves out the rows that repeat the key of an earlier one. A key with a NULL repeats none.
-fn first_of_each(binder: &mut Binder, plan: Plan, key: Vec<Expr>) -> Result<Plan> {
-    let is_whole = Expr::all(key.iter().map(|part| predicate::not(predicate::is_null(part.clone()))).collect());
-    let (plan, place) = binder.numbered(plan, "row_number", Vec::new(), Vec::new())?;
-    let order = vec![SortKey { expr: place, descending: false, nulls_first: false }];
-    let (plan, number) = binder.numbered(plan, "row_number", key, order)?;
-    let is_first = Expr::compare(Comparison::Equal, number, literal::bigint(1));
-    binder.keep(plan, conditional::choose(is_whole, is_first, Expr::boolean(true)))
+/// The test that no row with one of a row's keys comes before it in `order`. A key with a NULL is no other row's.
+fn leads(binder: &mut Binder, mut plan: Plan, keys: &[Vec<Expr>], order: &Expr) -> Result<(Plan, Expr)> {
+    let mut tests = Vec::new();
+    for key in keys {
+        let is_whole = Expr::all(key.iter().map(|part| predicate::not(predicate::is_null(part.clone()))).collect());
+        let order = vec![SortKey { expr: order.clone(), descending: false, nulls_first: false }];
+        let rank;
+        (plan, rank) = binder.numbered(plan, "rank", key.clone(), order)?;
+        let is_first = Expr::compare(Comparison::Equal, rank, literal::bigint(1));
+        tests.push(conditional::choose(is_whole, is_first, Expr::boolean(true)));
+    }
+    Ok((plan, Expr::all(tests)))
 }
