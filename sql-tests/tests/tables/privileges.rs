@@ -151,6 +151,7 @@ fn roles_and_passwords() -> Result<()> {
     assert_fails(&admin, "CREATE ROLE bob", "42710")?;
     admin.execute("DROP ROLE bob")?;
     assert_fails(&ann, "SELECT a FROM t", DENIED)?;
+    assert_fails(&ann, "ALTER ROLE ann PASSWORD 'SCRAM-SHA-256$2000000000:AAAA$AAAA:AAAA'", "54000")?;
     ann.execute("ALTER ROLE ann PASSWORD 'changed password'")?;
     server.restart()?;
     ensure!(

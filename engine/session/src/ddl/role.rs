@@ -10,6 +10,9 @@ use super::{grant, lookup};
 use crate::engine::Verifier;
 use crate::job::Job;
 
+/// A login to the console costs the server this many hashes. Clients use 4,096.
+const MAX_ITERATIONS: usize = 1_000_000;
+
 pub fn create(job: &mut Job, name: &str, options: &RoleOptions) -> Result<()> {
     job.names().snapshot.require_superuser(job.facts.role, "create roles")?;
     let role = lookup::draft(job, ROOT, name, Definition::Role(changed(Role::default(), options)?));
@@ -57,6 +60,9 @@ fn verifier(password: &str) -> Result<String> {
         return Err(Error::unsupported("an MD5 password"));
     }
     Ok(match Verifier::parse(password) {
+        Some(Verifier { iterations, .. }) if iterations > MAX_ITERATIONS => {
+            bail!(ProgramLimitExceeded, "a SCRAM verifier may have at most {MAX_ITERATIONS} iterations")
+        }
         Some(_) => password.to_owned(),
         None => postgres_protocol::password::scram_sha_256(password.as_bytes()),
     })
