@@ -111,7 +111,7 @@ impl Numeric {
 
     /// Roughly the position of the first digit of the logarithm.
     fn ln_weight(&self) -> i32 {
-        match self.sub(&Numeric::ONE) {
+        match self.abs().sub(&Numeric::ONE) {
             Ok(excess) if excess.is_zero() => 0,
             Ok(excess) if excess.abs() <= Numeric::from_scaled(1, 1) => excess.magnitude() - 1,
             _ => self.ln_estimate().abs().log10() as i32,
