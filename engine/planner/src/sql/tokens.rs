@@ -76,26 +76,47 @@ fn lexical_error(failure: &TokenizerError, sql: &str, start: Location) -> Error 
         [b'$', ..] => "unterminated dollar-quoted string",
         [b'/', ..] => "unterminated /* comment",
         [b'e' | b'E', b'\'', body @ ..] if body.contains(&b'\'') && body.contains(&b'\\') => {
-            let error = match body.windows(4).any(escapes_part_of_a_character) {
-                true => Error::unsupported("an escape for a byte above 127 or for a surrogate")
-                    .with_hint("Write the character itself, or its code point as \\UXXXXXXXX."),
-                false => error!(InvalidEscapeSequence, "invalid escape in string"),
+            let error = match code_points(rest) {
+                points if has_surrogate_pair(&points) || body.windows(3).any(escapes_high_byte) => {
+                    Error::unsupported("an escape for a byte above 127 or for a surrogate pair")
+                        .with_hint("Write the character itself, or its code point as \\UXXXXXXXX.")
+                }
+                points if points.iter().any(|point| char::from_u32(*point).is_none()) => {
+                    error!(SyntaxError, "invalid Unicode escape value")
+                }
+                _ => error!(InvalidEscapeSequence, "invalid escape in string"),
             };
             return error.at(start.column as usize);
         }
         [b'e' | b'E', b'\'', ..] => "unterminated quoted string",
-        [b'u' | b'U', b'&', b'\'', body @ ..]
-            if body.windows(3).any(|w| matches!(w, [b'\\', b'd' | b'D', b'8'..=b'f'])) =>
-        {
-            return Error::unsupported("an escape for a surrogate").at(start.column as usize);
+        [b'u' | b'U', b'&', b'\'', ..] if has_surrogate_pair(&code_points(rest)) => {
+            return Error::unsupported("an escape for a surrogate pair").at(start.column as usize);
         }
         _ => &failure.message.to_lowercase(),
     };
     error!(SyntaxError, "{problem} at or near \"{rest}\"").at(start.column as usize)
 }
 
-fn escapes_part_of_a_character(text: &[u8]) -> bool {
-    matches!(text, [b'\\', b'x', b'8'..=b'f', _] | [b'\\', b'2' | b'3', ..] | [b'\\', b'u', b'd' | b'D', b'8'..=b'f'])
+fn escapes_high_byte(text: &[u8]) -> bool {
+    matches!(text, [b'\\', b'x', b'8'..=b'f'] | [b'\\', b'2' | b'3', _])
+}
+
+/// What the Unicode escapes of either kind of string stand for.
+fn code_points(text: &str) -> Vec<u32> {
+    let point = |escape: &str| {
+        let digits = match escape.as_bytes().first()? {
+            b'u' => 1..5,
+            b'U' => 1..9,
+            b'+' => 1..7,
+            _ => 0..4,
+        };
+        u32::from_str_radix(escape.get(digits)?, 16).ok()
+    };
+    text.split('\\').skip(1).filter_map(point).collect()
+}
+
+fn has_surrogate_pair(points: &[u32]) -> bool {
+    points.windows(2).any(|pair| matches!(pair, [0xD800..0xDC00, 0xDC00..0xE000]))
 }
 
 /// Turns lines and columns into offsets, in one pass.
