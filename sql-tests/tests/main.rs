@@ -7,6 +7,7 @@ mod conformance;
 mod console;
 mod generated;
 mod lake;
+mod layers;
 mod neighbours;
 mod planning;
 mod scripts;
@@ -60,6 +61,7 @@ fn main() -> Result<ExitCode> {
         trials.extend(console::trials());
         trials.extend(generated::trials(&options));
         trials.extend(lake::trials());
+        trials.extend(layers::trials());
         trials.extend(neighbours::trials());
         trials.extend(spilling::trials());
         trials.extend(stress::trials());
