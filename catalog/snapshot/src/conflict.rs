@@ -99,12 +99,19 @@ impl Snapshot {
 
 /// The keys without a NULL of the rows of some parts. `None` if they cannot be compared here, for being in a file or
 /// of a type whose equal values can be stored differently.
-fn keys<'a>(table: &Managed, unique: &Unique, parts: impl Iterator<Item = &'a Part>) -> Option<HashSet<Vec<&'a Value>>> {
+fn keys<'a>(
+    table: &Managed,
+    unique: &Unique,
+    parts: impl Iterator<Item = &'a Part>,
+) -> Option<HashSet<Vec<&'a Value>>> {
     let (columns, slots) = (table.positions(&unique.columns), table.column_slots());
     let is_plain = |ty: &Type| ty.orders_as_integer() || matches!(ty, Type::Text | Type::Varchar(_) | Type::Uuid);
     let are_plain = columns.iter().all(|&column| is_plain(&table.columns[column].ty));
     let key = |row: &'a Vec<Value>| {
-        columns.iter().map(|&column| row.get(slots[column]).filter(|value| **value != Value::Null)).collect::<Option<_>>()
+        columns
+            .iter()
+            .map(|&column| row.get(slots[column]).filter(|value| **value != Value::Null))
+            .collect::<Option<_>>()
     };
     let mut keys = HashSet::new();
     for part in parts {

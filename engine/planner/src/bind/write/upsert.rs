@@ -91,7 +91,11 @@ impl WriteBinder<'_> {
                 let fits =
                     |unique: &&Unique| self.table.positions(&unique.columns).into_iter().sorted().eq(named.clone());
                 let message = "there is no unique or exclusion constraint matching the ON CONFLICT specification";
-                uniques.iter().find(fits).map(slice::from_ref).ok_or_else(|| error!(InvalidColumnReference, "{message}"))
+                uniques
+                    .iter()
+                    .find(fits)
+                    .map(slice::from_ref)
+                    .ok_or_else(|| error!(InvalidColumnReference, "{message}"))
             }
         }
     }
