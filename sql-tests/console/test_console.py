@@ -67,7 +67,7 @@ def test_runs_a_query_and_opens_its_plan(page):
     expect(page.locator(".result td:nth-child(2)")).to_have_text(["CHINA", "INDIA", "INDONESIA", "JAPAN", "VIETNAM"])
     page.get_by_role("link", name="Plan").click()
     scan = page.locator(".operator", has_text="Scan nation")
-    expect(scan).to_contain_text(re.compile(r"RF\d.*5 rows.*est\. \d+.*\d ms"))
+    expect(scan).to_contain_text(re.compile(r"RF\d.*5 rows.*est\. \d+.*\d [µm]?s"))
     expect(page.locator(".lines .filter")).to_have_count(1)
 
     scan.click()

@@ -17,7 +17,7 @@ export const bytes = orDash((number) => {
 });
 
 export const duration = orDash((milliseconds) => {
-  if (milliseconds < 1) return `${milliseconds.toFixed(milliseconds ? 2 : 0)} ms`;
+  if (milliseconds > 0 && milliseconds < 0.9995) return `${Math.ceil(milliseconds * 1000)} µs`;
   if (milliseconds < 999.5) return `${digits.format(milliseconds)} ms`;
   if (milliseconds < 60_000) return `${digits.format(milliseconds / 1000)} s`;
   const seconds = Math.floor(milliseconds / 1000);
