@@ -58,7 +58,12 @@ pub struct Instance {
     query: Arc<Query>,
     runtime: Handle,
     links: Arc<Links>,
-    running: Mutex<HashMap<ExchangeId, (Arc<Outbox>, Task<()>)>>,
+    running: Mutex<HashMap<ExchangeId, Running>>,
+}
+
+struct Running {
+    outbox: Arc<Outbox>,
+    _task: Task<()>,
 }
 
 /// What the stages on one node share.
@@ -102,9 +107,9 @@ impl Instance {
                 sent.finish(outcome.unwrap_or_else(|panic| Err(panicked(panic))));
                 Ok(())
             });
-            (outbox, task)
+            Running { outbox, _task: task }
         };
-        Ok(self.running.lock().entry(id).or_insert_with(start).0.read(reader))
+        Ok(self.running.lock().entry(id).or_insert_with(start).outbox.read(reader))
     }
 
     pub fn receive(&self, keys: Keys) {
@@ -124,7 +129,7 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        self.running.get_mut().values().for_each(|(outbox, _)| outbox.abandon());
+        self.running.get_mut().values().for_each(|stage| stage.outbox.abandon());
         self.links.kept.lock().clear();
     }
 }
