@@ -43,7 +43,7 @@ struct Options {
     /// The seed of the first generated query
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// How many queries to generate
+    /// How many queries to generate, or nodes to strike
     #[arg(long)]
     count: Option<u64>,
 }

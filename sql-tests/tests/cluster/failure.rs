@@ -11,6 +11,7 @@ use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
 use super::{CREATE_ITEMS, DISTRIBUTED, LONG};
+use crate::Options;
 use crate::server::Background;
 
 const LOST_NODE: &str = "58000";
@@ -21,11 +22,12 @@ const PAIRS: &str = "SELECT l_orderkey, l_linenumber, s_suppkey, md5(l_comment |
 /// Sockets that may be opening or closing at the moment that they are counted.
 const SPARE_DESCRIPTORS: usize = 12;
 
-pub fn trials() -> Vec<Trial> {
+pub fn trials(options: &Options) -> Vec<Trial> {
     let mut trials = trials!("cluster/failure":
         cancel_reaches_every_node, workers_outlive_their_coordinator, a_draining_worker_finishes);
-    trials.push(trial("cluster/failure/strikes/brief", || strikes(6)));
-    trials.push(trial("cluster/failure/strikes/long", || strikes(100)).with_ignored_flag(true));
+    let (seed, count) = (options.seed, options.count.unwrap_or(100) as usize);
+    trials.push(trial("cluster/failure/strikes/brief", move || strikes(6, seed)));
+    trials.push(trial("cluster/failure/strikes/long", move || strikes(count, seed)).with_ignored_flag(true));
     trials
 }
 
@@ -104,9 +106,9 @@ fn sorted_lines(client: &Client, sql: &str) -> Result<Vec<String>, SqlError> {
 
 /// Kills or pauses a worker at a random moment of a read that gives its rows at the end, a read that streams them,
 /// or a write.
-fn strikes(count: usize) -> Result<()> {
+fn strikes(count: usize, seed: u64) -> Result<()> {
     let mut cluster = start()?;
-    let (mut client, mut random) = (cluster[0].connect()?, StdRng::seed_from_u64(10));
+    let (mut client, mut random) = (cluster[0].connect()?, StdRng::seed_from_u64(seed));
     client.execute(&format!("CREATE TABLE copies AS {PAIRS}"))?;
     let summary = |rows: &str| format!("SELECT count(*), count(DISTINCT digest), sum(s_suppkey) FROM {rows}");
     let statements = [summary(&format!("({PAIRS}) t")), PAIRS.to_owned(), format!("INSERT INTO copies {PAIRS}")];
