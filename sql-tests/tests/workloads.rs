@@ -51,17 +51,22 @@ fn agrees_with_duckdb(workload: &Workload, scale: f64, layout: Layout, mode: Mod
     let server = Server::builder().lake(workload.lake(scale, layout)?).start()?;
     let client = server.connect_in(mode)?;
     let runs = if mode.caches_columns() { RUNS } else { 1 };
-    each_agrees_with_duckdb(&vec![&client; runs], workload, scale, only)?;
+    each_agrees_with_duckdb(&client, runs, workload, scale, only)?;
     server.finish()
 }
 
-/// Runs each query through each of `clients` in turn.
-pub fn each_agrees_with_duckdb(clients: &[&Client], workload: &Workload, scale: f64, only: &[String]) -> Result<()> {
+pub fn each_agrees_with_duckdb(
+    client: &Client,
+    runs: usize,
+    workload: &Workload,
+    scale: f64,
+    only: &[String],
+) -> Result<()> {
     let queries = workload.queries(scale, only)?;
     let answers = workload.answers(scale, &queries)?;
     check_each(&queries, |index, query| {
-        let agreement = |client: &Client| Ok(compare(&client.query(&query.sql)?.rows, &answers[index], same_as_peer));
-        clients.iter().try_for_each(|client| agreement(client).and_then(|agreement| require(query, agreement)))
+        (0..runs)
+            .try_for_each(|_| require(query, compare(&client.query(&query.sql)?.rows, &answers[index], same_as_peer)))
     })
 }
 

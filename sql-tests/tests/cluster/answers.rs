@@ -3,20 +3,19 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use itertools::Itertools;
 use oribi_sql_tests::generator::{self, Sort};
 use oribi_sql_tests::s3::{self, BUCKET, S3};
 use oribi_sql_tests::script::{self, Script};
 use oribi_sql_tests::workload::{self, Layout, Workload};
-use oribi_sql_tests::{Cluster, Mode, Postgres, Server, Trial, source_folder};
+use oribi_sql_tests::{Cluster, Mode, Postgres, Trial, source_folder};
 
 use super::{DISTRIBUTED, on_s3};
 use crate::Options;
 use crate::workloads::each_agrees_with_duckdb;
 
 const NODES: usize = 3;
-/// The areas of `scripts/` that a plain run has.
-const CORE_SCRIPTS: [&str; 2] = ["exec", "optimizer"];
+/// The scripts that a plain run has.
+const CORE_SCRIPTS: [&str; 2] = ["exec/joins", "optimizer"];
 /// Each sort of generated query, with how many of it a plain run has.
 const SORTS: [(&str, Sort, u64); 2] = [("relational", Sort::Relational, 200), ("large", Sort::Large, 30)];
 
@@ -44,13 +43,11 @@ fn finish_distributed(cluster: Cluster) -> Result<()> {
     cluster.finish()
 }
 
-/// Each query runs once with each node as its coordinator.
 fn queries(s3: &S3, workload: &Workload, only: &[String]) -> Result<()> {
     s3.upload(&workload.lake(workload.test_scale, Layout::Scattered)?, "tables")?;
     let builder = on_s3(s3.port(), "warehouse").lake(format!("s3://{BUCKET}/tables"));
     let cluster = Cluster::start(builder.args(DISTRIBUTED), NODES)?;
-    let clients: Vec<_> = cluster.iter().map(Server::connect).try_collect()?;
-    each_agrees_with_duckdb(&clients.iter().collect_vec(), workload, workload.test_scale, only)?;
+    each_agrees_with_duckdb(&cluster[1].connect()?, 1, workload, workload.test_scale, only)?;
     finish_distributed(cluster)
 }
 

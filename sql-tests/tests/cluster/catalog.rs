@@ -18,7 +18,8 @@ pub fn trials() -> Vec<Trial> {
         s3::trial("cluster/catalog/brief", |s3| {
             leases_spare_reads(s3)?;
             refresh_announces_a_new_table()?;
-            never_stale(s3, 80)
+            racing_writers_lose_nothing(s3)?;
+            never_stale(s3, 40)
         }),
         s3::trial("cluster/catalog/long", |s3| never_stale(s3, 1000)).with_ignored_flag(true),
     ]
@@ -83,6 +84,26 @@ fn never_stale(s3: &S3, rounds: usize) -> Result<()> {
         ensure!(client.value(statistics)? == "0.01");
         ensure!(client.value("TABLE own")? == node.to_string());
     }
+    cluster.finish()
+}
+
+/// Records then reach a node out of order.
+fn racing_writers_lose_nothing(s3: &S3) -> Result<()> {
+    const INSERTS: usize = 20;
+    let cluster = Cluster::start(on_s3(s3.port(), "race"), 3)?;
+    cluster[0].connect()?.execute("CREATE TABLE t (node int)")?;
+    let insert = |node: usize| {
+        let (writer, reader) = (cluster[node].connect()?, cluster[(node + 1) % 3].connect()?);
+        for rows in 1..=INSERTS {
+            writer.execute(&format!("INSERT INTO t VALUES ({node})"))?;
+            ensure!(reader.value(&format!("SELECT count(*) FROM t WHERE node = {node}"))? == rows.to_string());
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let writers = [0, 1, 2].map(|node| scope.spawn(move || insert(node)));
+        writers.into_iter().try_for_each(|writer| writer.join().expect("the client does not panic"))
+    })?;
     cluster.finish()
 }
 

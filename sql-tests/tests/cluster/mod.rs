@@ -21,7 +21,12 @@ const DISTRIBUTED: [&str; 2] = ["--set", "oribi.distribution=always"];
 
 pub fn trials(options: &Options) -> Vec<Trial> {
     let areas = [catalog::trials, joining::trials, placement::trials, pools::trials, writes::trials];
-    areas.into_iter().flat_map(|trials| trials()).chain(answers::trials(options)).chain(failure::trials(options)).collect()
+    areas
+        .into_iter()
+        .flat_map(|trials| trials())
+        .chain(answers::trials(options))
+        .chain(failure::trials(options))
+        .collect()
 }
 
 /// A server whose warehouse has this name in the bucket of the S3 endpoint on `port`.

@@ -28,7 +28,8 @@ fn caches_share_the_files(s3: &S3) -> Result<()> {
     let writer = on_s3(s3.port(), "writer").start()?;
     let client = writer.connect()?;
     for file in 0..FILES {
-        let rows = "SELECT random() AS x FROM generate_series(1, 200000)";
+        // Storage treats files of up to 256 KiB in another way.
+        let rows = format!("SELECT random() AS x FROM generate_series(1, {})", [25_000, 60_000][file % 2]);
         client.execute(&format!("COPY ({rows}) TO 's3://{BUCKET}/files/t/{file}.parquet' (FORMAT parquet)"))?;
     }
     let builder = on_s3(s3.port(), "warehouse").lake(format!("s3://{BUCKET}/files")).args(["--refresh-interval", "0"]);
