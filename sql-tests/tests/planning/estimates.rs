@@ -66,7 +66,7 @@ fn shape(client: &Client, sql: &str) -> Result<(Vec<String>, f64)> {
 }
 
 /// The text up to the parenthesis that closes it, with the items of each `FROM` list in a random order.
-fn shuffled<'a>(tokens: &mut dyn Iterator<Item = &'a str>, random: &mut StdRng) -> String {
+fn shuffled(tokens: &mut dyn Iterator<Item = &str>, random: &mut StdRng) -> String {
     const ENDS: [&str; 9] = ["where", "group", "having", "order", "limit", "union", "intersect", "except", ";"];
     let mut parts = Vec::new();
     while let Some(token) = tokens.next().filter(|token| *token != ")") {

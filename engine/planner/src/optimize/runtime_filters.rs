@@ -10,6 +10,7 @@
 //! A filter goes wherever dropping a row changes only rows that have the same key, since the join
 //! drops those anyway. So it passes a grouping by that key, but not a limit, nor a sum of it.
 
+use itertools::Itertools;
 use oribi_functions::{ColumnId, Expr};
 use oribi_types::{Layout, Result, Type};
 
@@ -34,20 +35,22 @@ pub(super) fn run(root: &mut Branch, optimizer: &mut Optimizer) -> Result<()> {
         if !join.kind.drops_unmatched_left() {
             return;
         }
-        let is_large = join.right.rows > (MAX_BUILD_TO_PROBE * join.left.unfiltered_rows).max(FEW_KEYS);
         let is_whole_table = !join.right.any(&drops_rows);
         let narrowed = join.right.rows / join.right.unfiltered_rows.max(1.0);
-        let least = join.keys.iter().map(|key| key.selectivity).fold(1.0, f64::min);
-        let mut to_lower = true;
-        for key in &mut join.keys {
+        // The keys of one table mostly drop the same rows, so only the best of them counts.
+        let tables: Vec<_> = join.keys.iter().map(|key| optimizer.estimator.facts(&key.left, 1.0).source.id).collect();
+        let by_table = join.keys.iter().enumerate().into_grouping_map_by(|(index, _)| tables[*index]);
+        let best = by_table.min_by(|_, a, b| a.1.selectivity.total_cmp(&b.1.selectivity));
+        let best: Vec<usize> = best.into_values().map(|(index, _)| index).collect();
+        for (index, key) in join.keys.iter_mut().enumerate() {
             let Some(column) = filtered_column(&key.left) else { continue };
-            let is_too_large = is_large && skippable_cost(&join.left, &key.left).is_none_or(|cost| cost == 0.0);
+            let is_too_large = join.right.rows > FEW_KEYS
+                && join.right.rows > MAX_BUILD_TO_PROBE * most_rows(&join.left, column)
+                && skippable_cost(&join.left, &key.left).is_none_or(|cost| cost == 0.0);
             if key.nulls_equal || is_too_large || is_whole_table && key.selectivity >= NEARLY_ALL {
                 continue;
             }
-            // The keys of one join mostly drop the same rows, so only the best of them counts.
-            let lowers = key.selectivity == least && std::mem::take(&mut to_lower);
-            let selectivity = if lowers { key.selectivity * narrowed } else { 1.0 };
+            let selectivity = if best.contains(&index) { key.selectivity * narrowed } else { 1.0 };
             let filter = Filter { id: RuntimeFilterId(filters), selectivity, key_selectivity: key.selectivity };
             if filter.attach(&mut join.left, column) {
                 key.runtime_filter = Some(filter.id);
@@ -85,6 +88,13 @@ pub fn skippable_cost(plan: &Plan, key: &Expr) -> Option<f64> {
         routes(plan, column).into_iter().filter_map(|(input, column)| reach(inputs[input], column)).reduce(|a, b| a + b)
     }
     reach(plan, filtered_column(key)?)
+}
+
+/// The most rows of any node that a filter on `column` passes. A scan beneath others will have their filters too.
+fn most_rows(plan: &Plan, column: ColumnId) -> f64 {
+    let inputs = plan.inputs();
+    let onward = routes(plan, column).into_iter().filter(|(input, _)| !matches!(inputs[*input].node, Node::Scan(_)));
+    onward.map(|(input, column)| most_rows(inputs[input], column)).fold(plan.unfiltered_rows, f64::max)
 }
 
 fn scans(plan: &Plan, column: ColumnId) -> bool {

@@ -2,7 +2,8 @@
 //!
 //! A join's runtime filter drops rows at the scans beneath its probe side, so it also makes all
 //! the work on the way up from those scans cheaper. Each candidate therefore knows, for each of
-//! its relations, how much of its cost a filter on that relation could avoid.
+//! its relations, how much of its cost a filter on that relation could avoid. That goes for those of
+//! a build side too, whose own filter then drops more.
 
 use super::graph::{Attachment, Class, Graph, Member, Predicate};
 use super::{Relations, is_within, members};
@@ -17,6 +18,9 @@ const LEAST_UNMATCHED: f64 = 0.1;
 
 /// A pair that a condition must check costs as much as this many that are only given.
 const CHECKED_PAIR: f64 = 3.0;
+
+/// With no more rows than this for each key, dropping rows drops keys at about the same rate.
+const ROWS_PER_OWN_KEY: f64 = 1.5;
 
 /// One way to join a set of relations.
 pub struct Candidate {
@@ -57,10 +61,32 @@ pub struct Edge<'a> {
 pub struct Price {
     pub cost: f64,
     own: cost::JoinCost,
-    /// The probe side's relation that a runtime filter helps most, and the share of its avoidable cost that remains.
-    filtered: Option<(usize, f64)>,
-    /// Likewise, the one that saves most by skipping partitions, and the share of them that remains.
+    /// The runtime filters that save most, on different relations of the probe side, best first.
+    filters: [Option<Filter>; 2],
+    /// The relation that saves most by skipping partitions, and the share of them that remains.
     pruned: Option<(usize, f64)>,
+    /// A relation whose filter would drop more if the build side lost rows, because each of those has a key of its own.
+    follower: Option<usize>,
+}
+
+/// A runtime filter on a relation.
+#[derive(Clone, Copy)]
+struct Filter {
+    relation: usize,
+    /// The work that it could avoid, and the share of that which remains.
+    work: f64,
+    remaining: f64,
+}
+
+impl Filter {
+    fn saved(&self) -> f64 {
+        self.work * (1.0 - self.remaining)
+    }
+
+    /// What it leaves of the `work` that another filter could avoid. The two largely overlap, and that is saved only once.
+    fn leaves(&self, work: f64) -> f64 {
+        work - work.min(self.work) * (1.0 - self.remaining)
+    }
 }
 
 impl Class {
@@ -86,8 +112,11 @@ impl Class {
 
     /// The share of the probe side's rows whose key the build side has.
     pub fn filter_selectivity(&self, probe: Relations, build: &Candidate) -> f64 {
-        let present = self.among(build.relations).fold(build.rows, |least, member| least.min(member.domain.present));
-        (present / self.size(probe, build.relations)).min(1.0)
+        (self.present(build) / self.size(probe, build.relations)).min(1.0)
+    }
+
+    fn present(&self, side: &Candidate) -> f64 {
+        self.among(side.relations).fold(side.rows, |least, member| least.min(member.domain.present))
     }
 }
 
@@ -193,38 +222,58 @@ impl Graph {
 
     pub fn price(&self, edge: &Edge, probe: &Candidate, build: &Candidate, with_filters: bool) -> Option<Price> {
         let kind = edge.kind(build.relations)?;
-        let (mut filtered, mut saved, mut probing) = (None, 0.0, 1.0);
-        let (mut pruned, mut unopened) = (None, 0.0);
-        let mut consider = |target: &Member, selectivity: f64| {
-            let Some((relation, skippable)) = members(target.relations).next().zip(target.skippable) else { return };
-            let Avoidable { work, skipped } = probe.avoidable[relation];
-            let remaining = selectivity + FILTER_LEAK * (1.0 - selectivity);
+        let (mut filters, mut follower): ([Option<Filter>; 2], Option<Filter>) = Default::default();
+        let (mut pruned, mut unopened, mut probing) = (None, 0.0, 1.0);
+        // One key, which may filter any of `targets`, and of which the build side has so many `values`.
+        let mut consider = |targets: &mut dyn Iterator<Item = &Member>, selectivity: f64, values: f64| {
+            let (remaining, mut best) = (selectivity + FILTER_LEAK * (1.0 - selectivity), None::<Filter>);
+            for (relation, skippable) in targets.filter_map(|it| members(it.relations).next().zip(it.skippable)) {
+                let Avoidable { work, skipped } = probe.avoidable[relation];
+                best = best.filter(|best| best.work >= work).or(Some(Filter { relation, work, remaining }));
+                let skipping = skippable * (1.0 - skipped) * (1.0 - selectivity);
+                if skipping > unopened {
+                    (pruned, unopened) = (Some((relation, selectivity)), skipping);
+                }
+            }
+            let Some(best) = best else { return };
             probing = remaining.min(probing);
-            if work * (1.0 - remaining) > saved {
-                (filtered, saved) = (Some((relation, remaining)), work * (1.0 - remaining));
+            if build.rows <= values * ROWS_PER_OWN_KEY {
+                follower = follower.filter(|it| it.work >= best.work).or(Some(best));
             }
-            let skipping = skippable * (1.0 - skipped) * (1.0 - selectivity);
-            if skipping > unopened {
-                (pruned, unopened) = (Some((relation, selectivity)), skipping);
-            }
+            let mut all = [filters[0], filters[1], Some(best)];
+            all.sort_by(|a, b| b.map_or(-1.0, |it| it.saved()).total_cmp(&a.map_or(-1.0, |it| it.saved())));
+            filters = [
+                all[0],
+                all.into_iter().flatten().find(|it| all[0].is_some_and(|first| first.relation != it.relation)),
+            ];
         };
         match edge.attachment {
             _ if !with_filters || !kind.drops_unmatched_left() => {}
             Some((attachment, attached)) => {
                 for (other, own, _) in attachment.keys.iter().filter(|(.., nulls_equal)| !nulls_equal) {
                     let (target, source) = if attached == build.relations { (other, own) } else { (own, other) };
-                    consider(target, key_selectivity(target, source, build.rows));
+                    consider(
+                        &mut [target].into_iter(),
+                        key_selectivity(target, source, build.rows),
+                        source.domain.present,
+                    );
                 }
             }
             None => {
                 for class in self.classes.iter().filter(|class| class.crosses(probe.relations, build.relations)) {
                     let selectivity = class.filter_selectivity(probe.relations, build);
-                    class.among(probe.relations).for_each(|target| consider(target, selectivity));
+                    consider(&mut class.among(probe.relations), selectivity, class.present(build));
                 }
             }
         }
+        if let [Some(first), Some(second)] = &mut filters {
+            second.work = first.leaves(second.work);
+        }
+        let saved = unopened + filters.iter().flatten().map(Filter::saved).sum::<f64>();
         let own = cost::join(&kind, edge.keyed, probe.rows * probing, build.rows, build.width, edge.pairs);
-        Some(Price { cost: probe.cost - saved - unopened + build.cost + own.probe + own.build, own, filtered, pruned })
+        let (cost, follower) =
+            (probe.cost - saved + build.cost + own.probe + own.build, follower.map(|it| it.relation));
+        Some(Price { cost, own, filters, pruned, follower })
     }
 }
 
@@ -232,14 +281,13 @@ impl Price {
     /// The joined candidate's [`Candidate::avoidable`].
     pub fn avoidable(&self, probe: &Candidate, build: &Candidate) -> Vec<Avoidable> {
         let mut avoidable = build.avoidable.clone();
-        members(build.relations).for_each(|relation| avoidable[relation].work += self.own.build);
-        let (most, remaining) = self.filtered.map_or((0.0, 1.0), |(relation, it)| (probe.avoidable[relation].work, it));
         for relation in members(probe.relations) {
-            // The work that two relations' filters could avoid largely overlaps, and is saved only once.
             let Avoidable { work, skipped } = probe.avoidable[relation];
-            avoidable[relation] =
-                Avoidable { work: work - work.min(most) * (1.0 - remaining) + self.own.probe, skipped };
+            let work = self.filters.iter().flatten().fold(work, |work, filter| filter.leaves(work));
+            avoidable[relation] = Avoidable { work: work + self.own.probe, skipped };
         }
+        let followed = self.follower.map_or(0.0, |relation| avoidable[relation].work * (1.0 - FILTER_LEAK));
+        members(build.relations).for_each(|relation| avoidable[relation].work += self.own.build + followed);
         if let Some((relation, remaining)) = self.pruned {
             avoidable[relation].skipped = 1.0 - (1.0 - avoidable[relation].skipped) * remaining;
         }
