@@ -61,11 +61,15 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// Whether `known.txt` lists it.
-    pub fn is_known(&self, query: &Node) -> bool {
-        let lines = include_str!("known.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let patterns = lines.map(|line| Regex::new(line).expect("the pattern is valid"));
-        patterns.tuples().any(|(sql, detail)| sql.is_match(&query.to_string()) && detail.is_match(&self.detail))
+    /// The reason that `known.txt` gives for it.
+    pub fn known_reason(&self, query: &Node) -> Option<&'static str> {
+        let query = query.to_string();
+        include_str!("known.txt").split("\n\n").find_map(|paragraph| {
+            let mut lines = paragraph.lines();
+            let reason = lines.next()?.strip_prefix("# ")?;
+            let patterns = lines.map(|line| Regex::new(line).expect("the pattern is valid"));
+            patterns.tuples().any(|(sql, detail)| sql.is_match(&query) && detail.is_match(&self.detail)).then_some(reason)
+        })
     }
 }
 

@@ -127,7 +127,9 @@ impl Tally {
                 }
                 outcome
             }
-            Verdict::Differs(difference) if difference.is_known(&case.query) => "known difference".to_owned(),
+            Verdict::Differs(difference) if let Some(reason) = difference.known_reason(&case.query) => {
+                format!("known: {reason}")
+            }
             Verdict::Differs(difference) => {
                 ensure!(difference.kind != SqlError::NO_ANSWER, "no answer to seed {seed}: {}", case.query);
                 let cause = match (form, &*difference.kind) {
