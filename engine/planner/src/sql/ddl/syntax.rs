@@ -112,7 +112,7 @@ pub struct TableQuery {
 }
 
 pub enum TableElement {
-    Column(ColumnDefinition),
+    Column(Box<ColumnDefinition>),
     Constraint(Constraint),
     Like { table: QualifiedName, including: Including },
 }

@@ -137,7 +137,7 @@ impl Reader<'_> {
         }
         match self.table_constraint()? {
             Some(constraint) => Ok(TableElement::Constraint(constraint)),
-            None => self.column_definition().map(TableElement::Column),
+            None => self.column_definition().map(|column| TableElement::Column(column.into())),
         }
     }
 
