@@ -68,7 +68,10 @@ impl Difference {
             let mut lines = paragraph.lines();
             let reason = lines.next()?.strip_prefix("# ")?;
             let patterns = lines.map(|line| Regex::new(line).expect("the pattern is valid"));
-            patterns.tuples().any(|(sql, detail)| sql.is_match(&query) && detail.is_match(&self.detail)).then_some(reason)
+            patterns
+                .tuples()
+                .any(|(sql, detail)| sql.is_match(&query) && detail.is_match(&self.detail))
+                .then_some(reason)
         })
     }
 }

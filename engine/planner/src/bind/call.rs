@@ -111,7 +111,7 @@ impl Binder<'_> {
             Routine::Builtin(function) if function.name() == "extract" && !self.context.assumes_fixed_scale() => {
                 Ok(Expr { ty: Type::Numeric, ..function.call(complete(function, arguments))? })
             }
-            Routine::Builtin(function) => function.call(complete(function, arguments)),
+            Routine::Builtin(function) => self.call_scalar(function, complete(function, arguments)),
             Routine::Sql(function) => self.inline(&function, arguments, at),
             Routine::Cast(ty) => self.explicit_cast(Operand { expr: only(arguments)?, at }, &ty),
             Routine::Field(index) => build::field(only(arguments)?, index),
@@ -143,6 +143,7 @@ impl Binder<'_> {
         let types: Vec<Type> = arguments.iter().map(|argument| argument.ty.clone()).collect();
         let columns =
             function.set_columns(&types).into_iter().map(|field| self.new_column(&field.name, field.ty)).collect();
+        let (function, arguments) = self.vector_subscripts(function, arguments)?;
         Ok(SetCall { function, arguments, columns })
     }
 

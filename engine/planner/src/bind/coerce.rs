@@ -193,6 +193,10 @@ impl Binder<'_> {
                 self.coerce_loosely(operand, to, Coercion::Explicit)
             }
             Type::Record(fields) if fields.is_empty() && matches!(operand.expr.ty, Type::Record(_)) => Ok(operand.expr),
+            Type::Text | Type::Varchar(_) if self.is_vector(&operand.expr) => {
+                let expr = self.vector_text(operand.expr)?;
+                self.coerce(Operand { expr, ..operand }, to, Coercion::Explicit)
+            }
             Type::Unknown if operand.expr.ty != Type::Unknown => Err(Error::unsupported("a cast to unknown")),
             _ => self.coerce(operand, to, Coercion::Explicit),
         }

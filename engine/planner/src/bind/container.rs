@@ -124,6 +124,7 @@ impl Binder<'_> {
         let indexes = subscripts
             .iter()
             .filter_map(|subscript| if let Subscript::Index { index } = subscript { Some(index) } else { None });
+        let is_vector = self.is_vector(&container);
         match (&container.ty, subscripts.iter().all(index)) {
             (Type::Jsonb, true) => {
                 let keys = self.operands(indexes)?;
@@ -132,14 +133,15 @@ impl Binder<'_> {
             }
             (Type::Jsonb, false) => bail!(DatatypeMismatch, "jsonb subscript does not support slices"),
             (Type::Array(_), true) => {
-                build::subscript(container, indexes.map(|index| self.index(index)).collect::<Result<_>>()?)
+                build::subscript(container, indexes.map(|index| self.index(index, is_vector)).collect::<Result<_>>()?)
             }
             (Type::Array(_), false) => {
                 let bounds = |subscript: &&Subscript| match subscript {
-                    Subscript::Index { index } => Ok((Some(literal::integer(1)), Some(self.index(index)?))),
+                    Subscript::Index { index } => Ok((Some(literal::integer(1)), Some(self.index(index, is_vector)?))),
                     Subscript::Slice { lower_bound, upper_bound, .. } => {
-                        let mut bound =
-                            |bound: &Option<Syntax>| bound.as_ref().map(|bound| self.index(bound)).transpose();
+                        let mut bound = |bound: &Option<Syntax>| {
+                            bound.as_ref().map(|bound| self.index(bound, is_vector)).transpose()
+                        };
                         Ok((bound(lower_bound)?, bound(upper_bound)?))
                     }
                 };
@@ -151,9 +153,10 @@ impl Binder<'_> {
         }
     }
 
-    fn index(&mut self, index: &Syntax) -> Result<Expr> {
+    fn index(&mut self, index: &Syntax, is_from_zero: bool) -> Result<Expr> {
         let index = self.operand(index)?;
-        self.require(index, &Type::Int4, "an array subscript")
+        let index = self.require(index, &Type::Int4, "an array subscript")?;
+        if is_from_zero { Expr::call("+", vec![index, literal::integer(1)]) } else { Ok(index) }
     }
 
     fn json_key(&mut self, key: Operand) -> Result<Expr> {

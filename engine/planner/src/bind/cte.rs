@@ -273,7 +273,7 @@ impl Binder<'_> {
             State::Bound => {}
         }
         let read = |attribute: &mut Attribute| {
-            let column = self.new_column(&attribute.name, attribute.expr.ty.clone());
+            let column = self.column_for(&attribute.name, &attribute.expr);
             attribute.expr = column.expr();
             column
         };

@@ -98,7 +98,7 @@ impl Binder<'_> {
 
     /// A column with the value of `expr`.
     pub(super) fn computed(&mut self, expr: Expr) -> Expr {
-        let column = self.new_column("value", expr.ty.clone());
+        let column = self.column_for("value", &expr);
         self.deferred.insert(column.id, Deferred::Computed(expr));
         column.expr()
     }

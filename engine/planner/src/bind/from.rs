@@ -106,6 +106,7 @@ impl Binder<'_> {
             let id =
                 self.ids.column(label.map_or_else(|| stored.name.clone(), |label| [label, ".", &stored.name].concat()));
             let column = Column { id, ty: stored.ty.clone() };
+            self.note_vector(table.oid, &column.expr());
             attributes.push(Attribute {
                 name: stored.name.clone(),
                 expr: column.expr(),

@@ -202,7 +202,7 @@ impl Binder<'_> {
 
     fn key_column(&mut self, key: &Expr) -> Column {
         let name = key.as_column().map_or("key", |id| self.ids.name(id)).to_owned();
-        self.new_column(&name, key.ty.clone())
+        self.column_for(&name, key)
     }
 
     /// The aggregate's input, its keys and its standing groups. For several sets, each row is repeated once per

@@ -47,6 +47,7 @@ mod table_function;
 mod traversal;
 mod twins;
 mod type_name;
+mod vector;
 mod window;
 mod write;
 
@@ -99,6 +100,8 @@ pub fn bind(
         // No client knows the type of a Parquet struct.
         if binder.stored_records.contains(coerce::innermost(&attribute.expr.ty)) {
             attribute.expr = Expr::call("to_jsonb", vec![attribute.expr.clone()])?;
+        } else if binder.is_vector(&attribute.expr) {
+            attribute.expr = binder.vector_text(attribute.expr.clone())?;
         }
     }
     binder.bound(Rows { plan, attributes })
@@ -132,6 +135,8 @@ pub struct Binder<'a> {
     deferred: HashMap<ColumnId, Deferred>,
     /// The types of the structs in the tables that the statement reads.
     stored_records: HashSet<Type>,
+    /// The columns that are a [`vector`].
+    vectors: HashSet<ColumnId>,
     /// Whether each range gets a [`presence`](scope::Range::presence).
     marks_presence: bool,
     budget: limits::Budget,
@@ -155,6 +160,7 @@ impl<'a> Binder<'a> {
             uses: Vec::new(),
             deferred: HashMap::default(),
             stored_records: HashSet::default(),
+            vectors: HashSet::default(),
             marks_presence: false,
             budget: limits::Budget::default(),
         }

@@ -200,7 +200,7 @@ impl Binder<'_> {
     pub(super) fn distinct_rows<'e>(&mut self, plan: Plan, columns: impl Iterator<Item = &'e mut Expr>) -> Plan {
         let group = |expr: &mut Expr| {
             let name = expr.as_column().map_or("value", |id| self.ids.name(id)).to_owned();
-            let key = self.new_column(&name, expr.ty.clone());
+            let key = self.column_for(&name, expr);
             (key.id, std::mem::replace(expr, key.expr()))
         };
         let mut groups: Vec<_> = columns.map(group).collect();

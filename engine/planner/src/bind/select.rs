@@ -166,7 +166,7 @@ impl Binder<'_> {
         {
             self.resolve_target(target)?;
             let Attribute { name, expr, .. } = &mut target.attribute;
-            let column = self.new_column(name, expr.ty.clone());
+            let column = self.column_for(name, expr);
             columns.push((column.id, std::mem::replace(expr, column.expr())));
         }
         Ok(Node::Project { input, columns }.into())

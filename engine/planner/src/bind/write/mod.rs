@@ -155,7 +155,8 @@ impl WriteBinder<'_> {
 
     fn scan(&self, binder: &mut Binder) -> Result<Rows> {
         let rows = binder.target(self.target.snapshot.table(self.target.object)?, self.write.alias.as_deref());
-        binder.level().ranges[0].schema = self.schema();
+        let range = &mut binder.level().ranges[0];
+        (range.schema, range.table) = (self.schema(), Some(self.target.object.oid));
         Ok(rows)
     }
 
