@@ -49,8 +49,8 @@ impl Binder<'_> {
         if function.name() != "generate_subscripts" || !self.is_vector(vector) {
             return Ok((function, arguments));
         }
-        if (dimension.as_literal(), reverse.as_literal()) != (Some(&Value::Int(1)), Some(&Value::Bool(false))) {
-            return Err(Error::unsupported("this form of generate_subscripts on a column of pg_index"));
+        if reverse.as_literal() != Some(&Value::Bool(false)) {
+            return Err(Error::unsupported("generate_subscripts in reverse, on a column of pg_index,"));
         }
         let last = minus_one(Expr::call("array_length", vec![vector.clone(), dimension.clone()])?)?;
         let series = Function::find("generate_series", &[Type::Int4, Type::Int4, Type::Int4])?;
