@@ -13,7 +13,7 @@ use crate::{Kernel, Loop};
 
 /// Shapes kept. The code of an evicted one is freed when its last user ends.
 const MAX_SHAPES: usize = 4096;
-/// Shapes waiting for the compiler's thread. Others ask again with their next batch.
+/// Shapes waiting for one of the compiler's threads. Others ask again with their next batch.
 const MAX_QUEUED: usize = 64;
 /// Rows that a shape must have seen, over all queries, to be worth having for the next one.
 const WARM_ROWS: u64 = 200_000;
@@ -28,7 +28,10 @@ static COMPILATIONS: LazyLock<IntCounter> = LazyLock::new(|| {
 
 pub struct Compiler {
     slots: Cache<Loop, Arc<Slot>>,
-    queue: SyncSender<Arc<Slot>>,
+    /// For shapes that a running query is waiting for.
+    urgent: SyncSender<Arc<Slot>>,
+    /// For the others. Its thread gives way to queries.
+    idle: SyncSender<Arc<Slot>>,
     /// Shapes that wait for a query to end.
     warm: Mutex<Vec<Arc<Slot>>>,
 }
@@ -38,29 +41,22 @@ pub struct Slot {
     shape: Loop,
     rows: AtomicU64,
     is_warm: AtomicBool,
-    queued: AtomicBool,
+    is_hot: AtomicBool,
     kernel: OnceLock<Result<Kernel, String>>,
 }
 
 impl Compiler {
-    /// Starts the compiler's thread, which ends when the compiler is dropped.
+    /// Starts the compiler's threads, which end when the compiler is dropped.
     pub fn start() -> std::io::Result<Compiler> {
         LazyLock::force(&COMPILATIONS);
-        let (queue, queued) = sync_channel::<Arc<Slot>>(MAX_QUEUED);
-        std::thread::Builder::new().name("oribi-compiler".to_owned()).spawn(move || {
-            for slot in queued {
-                if let Err(error) = slot.compile() {
-                    tracing::error!(error, "a loop did not compile, and stays vectorised");
-                }
-            }
-        })?;
-        Ok(Compiler { slots: Cache::new(MAX_SHAPES), queue, warm: Mutex::default() })
+        let (urgent, idle) = (compiling_thread(|| {})?, compiling_thread(give_way)?);
+        Ok(Compiler { slots: Cache::new(MAX_SHAPES), urgent, idle, warm: Mutex::default() })
     }
 
     pub fn slot(&self, shape: &Loop) -> Arc<Slot> {
         let Ok(slot) = self.slots.get_or_insert_with(shape, || {
-            let (rows, is_warm, queued, kernel) = Default::default();
-            Ok::<_, Infallible>(Arc::new(Slot { shape: shape.clone(), rows, is_warm, queued, kernel }))
+            let (rows, is_warm, is_hot, kernel) = Default::default();
+            Ok::<_, Infallible>(Arc::new(Slot { shape: shape.clone(), rows, is_warm, is_hot, kernel }))
         });
         slot
     }
@@ -72,7 +68,9 @@ impl Compiler {
         }
         let seen = slot.rows.fetch_add(rows as u64, Ordering::Relaxed);
         if seen.saturating_mul(slot.shape.operation_count() as u64) >= HOT_OPERATIONS {
-            self.enqueue(slot);
+            if !slot.is_hot.swap(true, Ordering::Relaxed) && self.urgent.try_send(slot.clone()).is_err() {
+                slot.is_hot.store(false, Ordering::Relaxed);
+            }
         } else if seen >= WARM_ROWS && !slot.is_warm.swap(true, Ordering::Relaxed) {
             let mut warm = self.warm.lock();
             if warm.len() < MAX_QUEUED {
@@ -87,15 +85,32 @@ impl Compiler {
     /// Starts on the shapes that were not worth compiling while their query ran.
     pub fn catch_up(&self) {
         for slot in std::mem::take(&mut *self.warm.lock()) {
-            self.enqueue(&slot);
-            slot.is_warm.store(false, Ordering::Relaxed);
+            if self.idle.try_send(slot.clone()).is_err() {
+                slot.is_warm.store(false, Ordering::Relaxed);
+            }
         }
     }
+}
 
-    fn enqueue(&self, slot: &Arc<Slot>) {
-        if !slot.queued.swap(true, Ordering::Relaxed) && self.queue.try_send(slot.clone()).is_err() {
-            slot.queued.store(false, Ordering::Relaxed);
+fn compiling_thread(prepare: fn()) -> std::io::Result<SyncSender<Arc<Slot>>> {
+    let (queue, queued) = sync_channel::<Arc<Slot>>(MAX_QUEUED);
+    std::thread::Builder::new().name("oribi-compiler".to_owned()).spawn(move || {
+        prepare();
+        for slot in queued {
+            if let Err(error) = slot.compile() {
+                tracing::error!(error, "a loop did not compile, and stays vectorised");
+            }
         }
+    })?;
+    Ok(queue)
+}
+
+/// Has this thread run only on a core that nothing else wants, where the system can do that.
+fn give_way() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: all zeros is a valid `sched_param`, and it outlives the call. If refused, the thread keeps its priority.
+    unsafe {
+        libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed());
     }
 }
 
@@ -106,7 +121,11 @@ impl Slot {
 
     /// The slot's code, compiled on this thread if need be.
     pub fn compile(&self) -> Result<&Kernel, &str> {
-        let compiled = self.kernel.get_or_init(|| Kernel::compile(&self.shape).inspect(|_| COMPILATIONS.inc()));
+        let compiled = self.kernel.get().unwrap_or_else(|| {
+            // Compiling it twice is better than waiting for the idle thread, which a busy server hardly runs.
+            let compiled = Kernel::compile(&self.shape).inspect(|_| COMPILATIONS.inc());
+            self.kernel.get_or_init(|| compiled)
+        });
         compiled.as_ref().map_err(String::as_str)
     }
 }
