@@ -59,7 +59,10 @@ impl Executor {
     pub fn new(config: Config, footers: Arc<Footers>) -> Result<Self> {
         let no_threads = |cause| error!(OutOfMemory, "could not start the query threads: {cause}");
         let threads = config.threads.max(1);
-        let runtime = tokio::runtime::Builder::new_multi_thread()
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        #[cfg(target_os = "linux")]
+        crate::cores::spread(&mut builder, threads);
+        let runtime = builder
             .worker_threads(threads)
             .thread_name(crate::pipeline::THREAD_NAME)
             .thread_stack_size(STACK_BYTES)

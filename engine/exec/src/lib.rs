@@ -10,6 +10,8 @@
 
 mod aggregate;
 mod cache;
+#[cfg(target_os = "linux")]
+mod cores;
 mod data;
 mod exchange;
 mod executor;
