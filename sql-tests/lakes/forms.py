@@ -99,5 +99,17 @@ def write_prunable() -> None:
     pq.write_table(table, ROOT / "by_bloom.parquet", 1500, use_dictionary=False, bloom_filter_options=blooms)
 
 
+def write_large_groups() -> None:
+    """Row groups that threads decode together. The test knows how each column follows from the row's number."""
+    rows = range(700_000)
+    columns = {
+        "id": list(rows),
+        "dice": [None if row % 17 == 0 else row * 7 % 256 for row in rows],
+        "tag": [f"t{row % 11}" for row in rows],
+    }
+    pq.write_table(pa.table(columns), ROOT / "large_groups.parquet", row_group_size=400_000)
+
+
 write_forms()
 write_prunable()
+write_large_groups()

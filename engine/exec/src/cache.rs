@@ -18,7 +18,7 @@ const TYPICAL_BLOCK_BYTES: u64 = 256 << 10;
 const BLOCK_OVERHEAD_BYTES: u64 = 256;
 /// A prime, so that it favours no column of a scan.
 const OFFERS_PER_ADMISSION: usize = 13;
-const REMEMBERED_MISSES: usize = 65_536;
+const REMEMBERED_MISSES: usize = 1 << 18;
 
 static METRICS: LazyLock<CacheMetrics> = LazyLock::new(|| CacheMetrics::register("column"));
 

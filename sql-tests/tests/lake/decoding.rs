@@ -39,7 +39,7 @@ const SELECTIONS: [&str; 7] = [
 const DAMAGED_FILES: usize = 300;
 
 pub fn trials() -> Vec<Trial> {
-    trials!("lake": both_decoders_agree, indexes_prune, damage_is_an_error_that_names_the_file)
+    trials!("lake": both_decoders_agree, large_row_groups_read_right, indexes_prune, damage_is_an_error_that_names_the_file)
 }
 
 /// Lists go through the parquet crate's reader, and flat columns through ours.
@@ -65,6 +65,26 @@ fn both_decoders_agree() -> Result<()> {
             ensure!(difference.is_none(), "{table} where {selection}: {difference:?}");
             Ok(())
         }))?;
+    }
+    server.finish()
+}
+
+/// Each filter runs three times: on the few rows that are left, while the cache fills, and from the cache.
+fn large_row_groups_read_right() -> Result<()> {
+    const COMPUTED: &str = "(SELECT id, CASE WHEN id % 17 > 0 THEN id * 7 % 256 END AS dice, 't' || id % 11 AS tag
+        FROM generate_series(0, 699999) id) t";
+    let server = Server::builder().lake(generated("forms")?).start()?;
+    let client = server.connect()?;
+    for filter in ["dice = 255 AND tag > 't5' AND id / 3 > 99", "dice IS NULL", "true"] {
+        let sql = |table| {
+            format!(
+                "SELECT tag, count(dice), sum(id * dice), max(id) FROM {table} WHERE {filter} GROUP BY 1 ORDER BY 1"
+            )
+        };
+        let expected = client.lines(&sql(COMPUTED))?;
+        for run in 1..=3 {
+            ensure!(client.lines(&sql("large_groups"))? == expected, "run {run} of {filter} differs");
+        }
     }
     server.finish()
 }

@@ -41,6 +41,7 @@ struct Aggregator {
     generals: Vec<General>,
     /// The keys of the groups that exist even without rows.
     standing: Batch,
+    expected_groups: f64,
     phase: Phase,
     /// The planner's guess at how many rows it gives on this node.
     expected_rows: f64,
@@ -71,6 +72,7 @@ impl Builder {
             standing: Batch::new(aggregate.standing_groups.len(), []),
             phase: aggregate.phase,
             expected_rows: rows / self.stage.as_ref().map_or(1, |stage| stage.instances()) as f64,
+            expected_groups: rows,
             site: Site::new(query, meter, "Rows through compiled aggregates"),
         };
         for (index, (id, expr)) in groups.iter().enumerate() {

@@ -151,9 +151,12 @@ impl Sink for PartialSink {
         // If new ones come in bursts, as each month's do, recent rows say too much.
         let novelty = self.novelty.min(groups as f64 / self.rows as f64);
         let may_pass = self.aggregator.query.settings().pass_through;
+        // At first, even a moderate number of groups makes nearly every row a new one.
+        let is_as_expected = (groups as f64..MAX_HASHED_GROUPS).contains(&self.aggregator.expected_groups);
         let is_too_large = may_pass
             && table.groups.is_hashed()
             && groups >= TRIAL_GROUPS
+            && !is_as_expected
             && groups as f64 > MAX_HASHED_GROUPS * (1.0 - novelty);
         if is_too_large
             || memory > self.aggregator.query.working_memory() / 2

@@ -6,6 +6,7 @@ mod prune;
 mod row_group;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use oribi_functions::{ColumnId, Expr};
@@ -54,6 +55,8 @@ struct Scanner {
     batch_rows: usize,
     fused: Option<Fused>,
     probes: probe::Probes,
+    /// What it has put in the column cache.
+    cached_bytes: AtomicUsize,
     /// This node's part of the table, if others scan the rest.
     share: Option<Share>,
 }
@@ -93,6 +96,7 @@ impl Builder {
             runtime_filters,
             columns,
             probes: Default::default(),
+            cached_bytes: AtomicUsize::new(0),
             share: self.stage.as_ref().and_then(|stage| stage.share()),
         });
         let mut stream = Stream::empty(&self.query);

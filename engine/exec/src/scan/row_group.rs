@@ -1,6 +1,7 @@
 //! The columns of one row group: from the cache if they are there, and otherwise decoded when first read.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use oribi_functions::ColumnId;
@@ -17,6 +18,9 @@ use crate::parquet::{Chunks, FileColumn, ParquetFile};
 
 /// With more than this share of its rows wanted, a column is as quick to decode whole.
 const DENSE_SHARE: f32 = 0.3;
+/// What one scan caches of blocks that nobody has asked for before. Touching new memory costs as much as decoding,
+/// so the rest of a large table waits for a second use.
+const FIRST_USE_BYTES: usize = 64 << 20;
 
 pub(super) struct OpenFile {
     pub scanner: Arc<Scanner>,
@@ -40,6 +44,8 @@ pub(super) struct RowGroup {
     vectors: Vec<OnceLock<Arc<Vector>>>,
     /// In place of a vector: the rows that were still wanted when the column was first read, and their values.
     excerpts: Vec<OnceLock<(Positions, Column)>>,
+    /// For each column, once it has been asked: whether its block was missed before.
+    in_use: Vec<OnceLock<bool>>,
     /// The stored columns that the cache did not have.
     missing: Vec<usize>,
     /// The bytes of some of those.
@@ -105,6 +111,7 @@ impl RowGroup {
             rows: file.parquet.rows(index),
             vectors: origins.iter().map(|_| OnceLock::new()).collect(),
             excerpts: origins.iter().map(|_| OnceLock::new()).collect(),
+            in_use: origins.iter().map(|_| OnceLock::new()).collect(),
             missing: Vec::new(),
             fetched: Vec::new(),
             has_fetched: false,
@@ -228,27 +235,36 @@ impl RowGroup {
         }
         let transient = |data| Arc::new(Vector { data, resident: false });
         let cache = &self.scanner().query.resources.cache;
-        let vector = match (&self.file.origins[column], self.cache_key(column).filter(|_| cache.admits())) {
-            (Origin::Constant(value), _) => {
-                transient(Data::constant(value, &self.scanner().columns[column].column.ty, self.rows))
-            }
-            (Origin::RowNumber, _) => transient(row_numbers(self.first_row, self.rows)),
-            (Origin::Stored(_), None) => transient(self.decode(column, None)?),
-            (Origin::Stored(_), Some(key)) => {
-                let vector = Arc::new(Vector { data: self.decode(column, None)?.trimmed(), resident: true });
-                cache.insert(key, vector.clone());
-                if cache.has_room() { vector } else { transient(vector.data.clone()) }
-            }
-        };
+        let cached_bytes = &self.scanner().cached_bytes;
+        let is_wanted = || cached_bytes.load(Relaxed) < FIRST_USE_BYTES || self.is_in_use(column);
+        let vector =
+            match (&self.file.origins[column], self.cache_key(column).filter(|_| is_wanted() && cache.admits())) {
+                (Origin::Constant(value), _) => {
+                    transient(Data::constant(value, &self.scanner().columns[column].column.ty, self.rows))
+                }
+                (Origin::RowNumber, _) => transient(row_numbers(self.first_row, self.rows)),
+                (Origin::Stored(_), None) => transient(self.decode(column, None)?),
+                (Origin::Stored(_), Some(key)) => {
+                    let vector = Arc::new(Vector { data: self.decode(column, None)?.trimmed(), resident: true });
+                    cached_bytes.fetch_add(vector.data.memory(), Relaxed);
+                    cache.insert(key, vector.clone());
+                    if cache.has_room() { vector } else { transient(vector.data.clone()) }
+                }
+            };
         Ok(self.vectors[column].get_or_init(|| vector).clone().into())
     }
 
     /// Whether to take all of a column for `wanted` of its rows. A first miss reads only what the
     /// query needs; a second shows that the column is in use, and fills the cache.
     fn is_better_whole(&self, column: usize, wanted: usize) -> bool {
-        let cache = &self.scanner().query.resources.cache;
         wanted as f32 > self.rows as f32 * DENSE_SHARE
-            || self.cache_key(column).is_some_and(|key| cache.missed_before(&key) && cache.admits())
+            || (self.is_in_use(column) && self.scanner().query.resources.cache.admits())
+    }
+
+    /// Notes the miss of a block, and tells whether an earlier scan missed it too.
+    fn is_in_use(&self, column: usize) -> bool {
+        let cache = &self.scanner().query.resources.cache;
+        *self.in_use[column].get_or_init(|| self.cache_key(column).is_some_and(|key| cache.missed_before(&key)))
     }
 
     fn decode(&self, column: usize, selected: Option<&[u32]>) -> Result<Data> {

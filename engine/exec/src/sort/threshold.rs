@@ -16,7 +16,7 @@ use crate::data::{Batch, Column, Data, Offsets, Positions, gather, integers, mas
 use crate::expression::{Program, Site, Truth};
 
 /// Gathering one row of a key costs as much as a compiled loop takes for this many bytes of it.
-const GATHER_BYTES: usize = 256;
+const GATHER_BYTES: usize = 96;
 
 pub(super) struct Threshold {
     keys: Vec<Key>,
