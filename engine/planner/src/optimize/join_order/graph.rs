@@ -95,6 +95,9 @@ impl Graph {
             graph.link(relations);
             graph.classes.push(Class { members: graph.members(exprs, estimator), relations });
         }
+        // A join's first key is the first that a scan tries, and the one with most values drops most.
+        let values = |class: &Class| class.members.iter().fold(0.0, |most, member| member.domain.size.max(most));
+        graph.classes.sort_by(|a, b| values(b).total_cmp(&values(a)));
         graph.find_composites(estimator);
         parts.others.into_iter().for_each(|join| graph.attach(join, estimator));
         predicates.into_iter().for_each(|(predicate, scope)| graph.add_predicate(predicate, scope, estimator));
