@@ -1,5 +1,6 @@
 //! What the passes ask of expressions, and do to them.
 
+use foldhash::HashSet;
 use oribi_functions::{Arithmetic, ColumnId, Comparison, Expr, ExprKind, Volatility};
 use oribi_types::{Type, Value};
 
@@ -77,10 +78,17 @@ pub fn extract(predicates: &mut Vec<Expr>, test: impl Fn(&Expr) -> bool) -> Vec<
 }
 
 pub fn add_new(list: &mut Vec<Expr>, added: impl IntoIterator<Item = Expr>) {
-    for expr in added {
+    /// Comparing mostly stops at the first node and hashing never does, so a set pays only for a long list.
+    const MAX_SEARCHED: usize = 64;
+    let mut added = added.into_iter().peekable();
+    while let Some(expr) = added.next_if(|_| list.len() < MAX_SEARCHED) {
         if !list.contains(&expr) {
             list.push(expr);
         }
+    }
+    if added.peek().is_some() {
+        let mut seen: HashSet<Expr> = list.iter().cloned().collect();
+        list.extend(added.filter(|expr| seen.insert(expr.clone())));
     }
 }
 

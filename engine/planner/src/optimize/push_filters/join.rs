@@ -47,8 +47,8 @@ impl Pusher<'_> {
             add_new(&mut to_left, own);
         }
 
-        let strict = join.conditions.iter().flat_map(Expr::columns).filter(|id| require(&join.conditions, *id));
-        let strict: Vec<_> = strict.collect();
+        let read: ColumnSet = join.conditions.iter().flat_map(Expr::columns).collect();
+        let strict: Vec<_> = read.iter().filter(|id| require(&join.conditions, *id)).collect();
         let with_strict = |mut set: ColumnSet, wanted: bool| {
             set.extend(strict.iter().copied().filter(|_| wanted));
             set
