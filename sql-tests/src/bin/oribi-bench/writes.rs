@@ -15,6 +15,7 @@ const DUCKDB: &str = r#"
 import os, sys, time, duckdb
 source, target, threads = sys.argv[1:]
 database = duckdb.connect(config={"threads": int(threads), "autoinstall_known_extensions": False})
+database.execute("SET enable_progress_bar = false")
 start = time.perf_counter()
 database.execute(f"COPY (FROM '{source}') TO '{target}' (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 3)")
 print(time.perf_counter() - start, os.path.getsize(target))
