@@ -1,11 +1,13 @@
 //! The executor's public face: start a fragment, read its rows, drop it to cancel.
 
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
-use futures::TryStreamExt;
+use futures::future::{BoxFuture, Fuse, FusedFuture, poll_fn};
+use futures::{FutureExt, TryStreamExt};
 use oribi_catalog::Footers;
 use oribi_codegen::Compiler;
 use oribi_functions::{Context, Lease};
@@ -22,7 +24,7 @@ use crate::exchange::{self, Instance, Role};
 use crate::memory::{Account, Budget, Reservation};
 use crate::meter::{Meter, Monitor};
 use crate::observe::Observer;
-use crate::pipeline::{Builder, Task};
+use crate::pipeline::{Builder, Task, panicked};
 use crate::query::{Query, Resources};
 use crate::spill::SpillSpace;
 
@@ -30,6 +32,8 @@ use crate::spill::SpillSpace;
 const STACK_BYTES: usize = 64 << 20;
 /// Batches that wait for a slow reader before the query stops to wait too.
 const QUEUED_BATCHES: usize = 2;
+
+type Work = BoxFuture<'static, Result<()>>;
 
 pub struct Config {
     pub threads: usize,
@@ -50,8 +54,9 @@ pub struct Executor {
 /// A running fragment. Dropping it cancels the work and frees all that it held.
 pub struct Execution {
     batches: mpsc::Receiver<RecordBatch>,
-    /// Its outcome follows the last batch.
-    driver: Option<Task<()>>,
+    driver: Fuse<Work>,
+    /// The driver's, which follows the last batch.
+    outcome: Result<()>,
     query: Arc<Query>,
 }
 
@@ -94,6 +99,21 @@ impl Executor {
         let query = Arc::new(Query::new(self.resources.clone(), fragment, context, timed));
         let _runtime = self.runtime().enter();
         Execution::start(Builder::new(&query), None)
+    }
+
+    /// As [`execute`](Self::execute), for a fragment that takes less time than waking a query thread. It runs on the
+    /// thread that reads it, and so must not block; work that does turn out large is still shared with the others.
+    pub fn execute_here(&self, fragment: Arc<Fragment>, context: Arc<dyn Context>, timed: bool) -> Execution {
+        let query = Arc::new(Query::new(self.resources.clone(), fragment, context, timed));
+        let runtime = self.runtime().handle().clone();
+        Execution::new(Builder::new(&query), None, |work| {
+            let mut work = AssertUnwindSafe(work).catch_unwind();
+            let driver = poll_fn(move |context| {
+                let _runtime = runtime.enter();
+                work.poll_unpin(context)
+            });
+            driver.map(|outcome| outcome.unwrap_or_else(|panic| Err(panicked(panic)))).boxed()
+        })
     }
 
     /// Takes this node's part in a fragment that has exchanges. Nothing runs until the instance is read.
@@ -154,19 +174,24 @@ impl Observations for Executor {
 impl Execution {
     /// Runs the stage under an exchange, or with `None` the top of the plan. Call it within the query threads' runtime.
     pub(crate) fn start(builder: Builder, exchange: Option<ExchangeId>) -> Execution {
+        Execution::new(builder, exchange, |work| Task::spawn(work).boxed())
+    }
+
+    fn new(builder: Builder, exchange: Option<ExchangeId>, run: impl FnOnce(Work) -> Work) -> Execution {
         let (query, (sender, batches)) = (builder.query.clone(), mpsc::channel(QUEUED_BATCHES));
-        Execution { batches, driver: Some(Task::spawn(drive(builder, exchange, sender))), query }
+        Execution { batches, driver: run(drive(builder, exchange, sender).boxed()).fuse(), outcome: Ok(()), query }
     }
 
     /// The next rows, each column in its type's layout. The work waits while nobody asks. Cancel-safe.
     pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
-        if let Some(batch) = self.batches.recv().await {
-            return Ok(Some(batch));
+        loop {
+            tokio::select! {
+                biased;
+                Some(batch) = self.batches.recv() => return Ok(Some(batch)),
+                outcome = &mut self.driver, if !self.driver.is_terminated() => self.outcome = outcome,
+                else => return std::mem::replace(&mut self.outcome, Ok(())).map(|()| None),
+            }
         }
-        let Some(driver) = &mut self.driver else { return Ok(None) };
-        let outcome = driver.await;
-        self.driver = None;
-        outcome.map(|()| None)
     }
 
     pub fn profile(&self) -> Profile {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
 use oribi_cluster::{Dispatch, Distributed, is_lost_node};
-use oribi_exec::Execution;
+use oribi_exec::{Execution, Executor};
 use oribi_functions::{ColumnId, Evaluator, Expr};
 use oribi_planner::plan::{Distribution, Fragment, Node, Plan, Profile};
 use oribi_types::{Error, Result, SqlState};
@@ -113,7 +113,9 @@ impl Run {
         let is_timed = self.timed || self.facts.values.get("oribi.profiling") == "on";
         self.spread = spread(&self.fragment, &self.facts, self.orders.as_ref());
         let (Some(cluster), Some(Spread { fragment, group, writes })) = (&engine.cluster, &self.spread) else {
-            let execution = engine.executor.execute(self.fragment.clone(), context, is_timed);
+            let is_slight = self.demand.is_none() && only_looks_up_catalog(&self.fragment.plan);
+            let execute = if is_slight { Executor::execute_here } else { Executor::execute };
+            let execution = execute(&engine.executor, self.fragment.clone(), context, is_timed);
             let monitor = execution.monitor();
             history::running(&self.facts, &self.fragment, move || monitor.profile());
             self.state = State::Here(execution);
@@ -163,6 +165,12 @@ impl Run {
             _ => None,
         }
     }
+}
+
+/// Of a plan that reads no files. The functions that can block, such as `pg_sleep`, are all volatile.
+fn only_looks_up_catalog(plan: &Plan) -> bool {
+    plan.any(&|plan| matches!(plan.node, Node::Scan(_)))
+        && !plan.any(&|plan| plan.exprs().into_iter().any(Expr::is_volatile))
 }
 
 /// The columns of a `SELECT` without `FROM`, which cost less to compute than to optimise or hand to another thread.
