@@ -3,9 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -26,6 +28,8 @@ pub const BUCKET: &str = "lake";
 pub const ACCESS_KEY: &str = "test-access-key";
 pub const SECRET_KEY: &str = "test-secret-key";
 const START_LIMIT: Duration = Duration::from_secs(90);
+/// Below those that Linux hands out, of which any connection could take one before SeaweedFS binds it.
+const PORTS: Range<u16> = 20_000..30_000;
 const PORT_FLAGS: [&str; 8] = [
     "s3.port",
     "s3.port.grpc",
@@ -66,6 +70,16 @@ pub fn configure(server: ServerBuilder, port: u16) -> ServerBuilder {
     server.env("AWS_ACCESS_KEY_ID", ACCESS_KEY).env("AWS_SECRET_ACCESS_KEY", SECRET_KEY)
 }
 
+/// Each port is given out once, and another process that runs tests starts elsewhere in the range.
+fn free_ports(count: usize) -> Result<Vec<u16>> {
+    static TRIED: AtomicUsize = AtomicUsize::new(0);
+    let next = |_| PORTS.start + ((std::process::id() as usize * 97 + TRIED.fetch_add(1, Relaxed)) % PORTS.len()) as u16;
+    let is_free = |&port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
+    let ports: Vec<_> = PORTS.map(next).filter(is_free).take(count).collect();
+    ensure!(ports.len() == count, "too few ports are free in {PORTS:?}");
+    Ok(ports)
+}
+
 impl S3 {
     pub fn start(program: &Path) -> Result<S3> {
         let folder = tempfile::tempdir()?;
@@ -82,9 +96,7 @@ impl S3 {
         command.args(["-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=32", "-dir=."]);
         command.args(["-master.peers=none", "-s3.config=identities.json"]);
         command.args(["-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"]);
-        let sockets = PORT_FLAGS.iter().map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
-        let sockets = sockets.collect::<io::Result<Vec<_>>>()?;
-        let ports = sockets.into_iter().map(|socket| Ok(socket.local_addr()?.port())).collect::<Result<Vec<_>>>()?;
+        let ports = free_ports(PORT_FLAGS.len())?;
         command.args(PORT_FLAGS.iter().zip(&ports).map(|(flag, port)| format!("-{flag}={port}")));
         command.current_dir(folder.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
 
