@@ -73,7 +73,8 @@ pub fn configure(server: ServerBuilder, port: u16) -> ServerBuilder {
 /// Each port is given out once, and another process that runs tests starts elsewhere in the range.
 fn free_ports(count: usize) -> Result<Vec<u16>> {
     static TRIED: AtomicUsize = AtomicUsize::new(0);
-    let next = |_| PORTS.start + ((std::process::id() as usize * 97 + TRIED.fetch_add(1, Relaxed)) % PORTS.len()) as u16;
+    let next =
+        |_| PORTS.start + ((std::process::id() as usize * 97 + TRIED.fetch_add(1, Relaxed)) % PORTS.len()) as u16;
     let is_free = |&port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
     let ports: Vec<_> = PORTS.map(next).filter(is_free).take(count).collect();
     ensure!(ports.len() == count, "too few ports are free in {PORTS:?}");
