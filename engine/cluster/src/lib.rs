@@ -11,6 +11,7 @@ mod group;
 mod membership;
 mod network;
 mod stage;
+pub mod wire;
 
 pub use cluster::{Cluster, Config};
 pub use group::{DEFAULT_GROUP, Group};

@@ -29,7 +29,7 @@ use crate::query::{Query, Resources};
 use crate::spill::SpillSpace;
 
 /// Plans and expressions are walked by recursion, to the depth that the binder allows.
-const STACK_BYTES: usize = 64 << 20;
+pub const STACK_BYTES: usize = 64 << 20;
 /// Batches that wait for a slow reader before the query stops to wait too.
 const QUEUED_BATCHES: usize = 2;
 

@@ -32,7 +32,7 @@ mod window;
 pub mod write;
 
 pub use exchange::{Inputs, Instance, Keys, Parcels, Role, Share, Writer};
-pub use executor::{Config, Execution, Executor};
+pub use executor::{Config, Execution, Executor, STACK_BYTES};
 pub use meter::Monitor;
 pub use pipeline::standing_aside;
 

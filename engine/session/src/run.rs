@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
-use oribi_cluster::{Dispatch, Distributed, is_lost_node};
+use oribi_cluster::{Dispatch, Distributed, is_lost_node, wire};
 use oribi_exec::{Execution, Executor};
 use oribi_functions::{ColumnId, Evaluator, Expr};
 use oribi_planner::plan::{Distribution, Fragment, Node, Plan, Profile};
@@ -122,7 +122,7 @@ impl Run {
             return Ok(());
         };
         self.dispatches += 1;
-        let write_orders = self.orders.as_ref().filter(|_| *writes).map(Orders::encode).transpose()?;
+        let write_orders = self.orders.as_ref().filter(|_| *writes).map(wire::encode).transpose()?;
         let dispatch = Dispatch { fragment: fragment.clone(), group: group.clone(), context, is_timed, write_orders };
         let query = Box::pin(cluster.stages.start(dispatch)).await?;
         history::running(&self.facts, fragment, query.profiler());

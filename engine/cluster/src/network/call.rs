@@ -21,6 +21,7 @@ use tonic::transport::Channel;
 use tonic::{Request, Response, Status};
 
 use super::trust::is_other_secret;
+use crate::wire::{decode, encode};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
 
@@ -36,14 +37,6 @@ pub(super) struct Handlers(Arc<RwLock<HashMap<&'static str, Handler>>>);
 
 #[derive(Clone)]
 struct Handler(Arc<dyn Fn(Bytes) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>);
-
-fn encode(value: &impl Serialize) -> Result<Bytes> {
-    rmp_serde::to_vec(value).map(Bytes::from).map_err(Error::internal)
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    rmp_serde::from_slice(bytes).map_err(Error::internal)
-}
 
 pub(super) async fn send<C: Call>(channel: Channel, address: &str, call: &C) -> Result<C::Reply> {
     let path = format!("/{}/{}", Handlers::NAME, C::NAME).parse().map_err(Error::internal)?;

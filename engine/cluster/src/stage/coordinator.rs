@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
+use bytes::Bytes;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_distributed::{DistributedExec, DistributedExt, RouteTasksEvent, RouteTasksEventResponse};
@@ -24,7 +25,7 @@ use super::facts::Facts;
 use super::tree::{FragmentExec, Tree};
 use super::worker::{Measure, Open, Opened, Terms};
 use super::{Stages, channel, is_lost_node, lost_node};
-use crate::{Blob, Group, Member};
+use crate::{Blob, Group, Member, wire};
 
 /// A finished query does not wait longer than this to learn what its workers measured.
 const MAX_MEASURING: Duration = Duration::from_secs(2);
@@ -36,7 +37,7 @@ pub struct Dispatch {
     pub context: Arc<dyn Context>,
     pub is_timed: bool,
     /// For a plan that ends in a write: what each worker's [`Writer`](super::Writer) is told.
-    pub write_orders: Option<Vec<u8>>,
+    pub write_orders: Option<Bytes>,
 }
 
 /// A running query. Dropping it cancels the work on every node.
@@ -57,7 +58,7 @@ impl Stages {
         let Dispatch { fragment, group, context, is_timed, write_orders } = dispatch;
         let coordinator = self.membership.me();
         let (query, workers, slots) = (Uuid::new_v4(), group.members, group.slots);
-        let write_orders = write_orders.map(|orders| Blob(orders.into()));
+        let write_orders = write_orders.map(Blob);
         let terms = Terms { query, coordinator, workers, slots, is_timed, write_orders };
         let call = Open { terms: terms.clone(), facts: Facts::of(&*context), fragment: encode(&fragment)? };
         let (sender, inputs) = oneshot::channel();
@@ -133,7 +134,7 @@ fn encode(fragment: &Fragment) -> Result<Blob> {
             scan.table = Arc::new(Table { data: TableData::Files(Arc::new(files)), ..Table::clone(&scan.table) });
         }
     });
-    Ok(Blob(rmp_serde::to_vec(&fragment.with_plan(plan)).map_err(Error::internal)?.into()))
+    wire::encode(&fragment.with_plan(plan)).map(Blob)
 }
 
 impl Distributed {

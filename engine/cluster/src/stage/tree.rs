@@ -30,6 +30,7 @@ use tokio::sync::oneshot;
 use uuid::Uuid;
 
 use super::{Stages, lost_node};
+use crate::wire;
 
 /// A batch is one row: a parcel, or else how its task ended. So a stream that is cut short cannot pass for whole.
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
@@ -126,8 +127,8 @@ fn sealed(parcels: Parcels) -> impl futures::Stream<Item = df::Result<RecordBatc
             Err(error) if error.state == SqlState::AdminShutdown => Err(lost_node(error)),
             Err(error) => Err(error),
         };
-        let outcome = rmp_serde::to_vec(&outcome).map_err(|cause| exec_datafusion_err!("{cause}"));
-        Some((outcome.and_then(|outcome| batch(true, Buffer::from_vec(outcome))), None))
+        let outcome = wire::encode(&outcome).map_err(|cause| exec_datafusion_err!("{cause}"));
+        Some((outcome.and_then(|outcome| batch(true, outcome.into())), None))
     })
 }
 
@@ -138,7 +139,7 @@ fn unsealed(batches: SendableRecordBatchStream, tasks: usize) -> Parcels {
             let batch = batches.try_next().await.map_err(|cause| lost_node(cause.find_root()))?;
             match contents(&batch.ok_or_else(|| lost_node("Its rows were cut short."))?) {
                 (false, parcel) => return Ok(Some((parcel, (batches, unfinished)))),
-                (true, outcome) => rmp_serde::from_slice::<Result<()>>(&outcome).map_err(Error::internal)??,
+                (true, outcome) => wire::decode::<Result<()>>(&outcome)??,
             }
             unfinished -= 1;
         }
@@ -230,7 +231,7 @@ impl PhysicalExtensionCodec for Codec {
         _: &TaskContext,
         _: &dyn PhysicalProtoConverterExtension,
     ) -> df::Result<Arc<dyn ExecutionPlan>> {
-        let label = rmp_serde::from_slice(bytes).map_err(|cause| exec_datafusion_err!("{cause}"))?;
+        let label = wire::decode(bytes).map_err(|cause| exec_datafusion_err!("{cause}"))?;
         Ok(FragmentExec::new(label, self.0.clone(), inputs.to_vec()))
     }
 
@@ -241,6 +242,7 @@ impl PhysicalExtensionCodec for Codec {
         _: &dyn PhysicalProtoConverterExtension,
     ) -> df::Result<()> {
         let fragment = node.downcast_ref::<FragmentExec>().ok_or_else(|| exec_datafusion_err!("not a fragment"))?;
-        rmp_serde::encode::write(bytes, &fragment.label).map_err(|cause| exec_datafusion_err!("{cause}"))
+        bytes.extend(wire::encode(&fragment.label).map_err(|cause| exec_datafusion_err!("{cause}"))?);
+        Ok(())
     }
 }

@@ -8,13 +8,13 @@ use oribi_exec::{Instance, Keys, Role, Share};
 use oribi_functions::Context;
 use oribi_planner::plan::{Fragment, Profile, RuntimeFilterId};
 use oribi_storage::Placement;
-use oribi_types::{Error, Result};
+use oribi_types::Result;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::facts::{Facts, OnWorker};
 use super::{METRICS, Stages, lost_node};
-use crate::{Blob, Call, Member};
+use crate::{Blob, Call, Member, wire};
 
 /// Calls come in any order, so one may have to wait for the call that opens its query.
 const MAX_OPENING: Duration = Duration::from_secs(30);
@@ -95,11 +95,7 @@ impl Stages {
 
     pub(super) async fn hold(self: Arc<Self>, Open { terms, facts, fragment }: Open) -> Result<()> {
         // Only the query threads have the stack for a deep plan.
-        let decode = move || {
-            let mut decoder = rmp_serde::Deserializer::from_read_ref(&fragment.0[..]);
-            decoder.set_max_depth(usize::MAX);
-            Fragment::deserialize(&mut decoder).map_err(Error::internal)
-        };
+        let decode = move || wire::decode_deep::<Fragment>(&fragment.0);
         let context = Arc::new(OnWorker { facts, executor: self.executor.clone() });
         let opened = self.open(&terms, Arc::new(self.executor.compute(decode).await?), context);
         tokio::select! {

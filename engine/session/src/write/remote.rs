@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use oribi_exec::write::Written;
-use oribi_exec::{Execution, Executor};
+use oribi_cluster::wire;
+use oribi_exec::{Execution, Executor, STACK_BYTES};
 use oribi_functions::Context;
 use oribi_storage::Storage;
 use oribi_types::{Error, Result, Type, error};
@@ -14,9 +14,6 @@ use tokio::sync::oneshot;
 
 use super::files;
 use super::target::Target;
-
-/// Constraints are evaluated by recursion, to the depth that the binder allows.
-const STACK_BYTES: usize = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
@@ -29,14 +26,6 @@ impl Orders {
     pub fn partition_columns(&self) -> Vec<usize> {
         self.target.table.partition_columns()
     }
-
-    pub fn encode(&self) -> Result<Vec<u8>> {
-        rmp_serde::to_vec(self).map_err(Error::internal)
-    }
-}
-
-pub(super) fn decode_report(report: &[u8]) -> Result<Written> {
-    rmp_serde::from_slice(report).map_err(Error::internal)
 }
 
 /// Call it within the runtime that does the engine's I/O.
@@ -73,13 +62,11 @@ async fn write(
     context: &Arc<dyn Context>,
     mut rows: Execution,
 ) -> Result<Vec<u8>> {
-    let mut decoder = rmp_serde::Deserializer::from_read_ref(orders);
-    decoder.set_max_depth(usize::MAX);
-    let Orders { target, types } = Orders::deserialize(&mut decoder).map_err(Error::internal)?;
+    let Orders { target, types } = wire::decode_deep(orders)?;
     let (gate, mut writer) =
         (target.gate(context)?, files::writer(executor, storage, &target.folder_url, &target.table)?);
     while let Some(batch) = rows.next().await? {
         writer.write(batch.num_rows(), &gate.admit(batch.num_rows(), batch.columns(), &types)?).await?;
     }
-    rmp_serde::to_vec(&writer.finish().await?).map_err(Error::internal)
+    wire::encode(&writer.finish().await?).map(Vec::from)
 }

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
+use oribi_cluster::wire;
 use oribi_exec::write::{ParquetWriter, Written, weight};
 use oribi_planner::bind::BoundQuery;
 use oribi_snapshot::{Change, Object, Oid, Unique};
 use oribi_types::{Result, Type, Value};
 
 use super::constraints::Violation;
-use super::remote::{self, Orders};
+use super::remote::Orders;
 use super::target::{Gate, Target};
 use super::{files, inline, require_unique};
 use crate::job::Job;
@@ -90,7 +91,7 @@ impl<'a> Sink<'a> {
                 continue;
             }
             for report in batch.column(0).as_binary_view().iter().flatten() {
-                let written = self.elsewhere.push_mut(remote::decode_report(report)?);
+                let written = self.elsewhere.push_mut(wire::decode(report)?);
                 rows += written.files.iter().map(|file| file.rows as usize).sum::<usize>();
             }
             (self.few, self.has_new_rows) = (None, rows > 0);
